@@ -1,0 +1,77 @@
+// What a hook calls when a block is allocated, handed on or freed.
+//
+// Nothing here allocates, takes a lock or changes errno. The inline functions are the fast path:
+//
+//   if (SkipSample(size)) return Allocate(size);
+//   void* block = Allocate(size);
+//   RecordIfDue(block, size);
+//
+//   RecordFree(block);  // Before the block is released, as its address may be reused at once.
+//   Free(block);
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "preload/capture/address_filter.h"
+#include "preload/capture/hash.h"
+#include "preload/capture/memories.h"
+#include "preload/capture/thread_state.h"
+
+namespace tfmemtrace {
+
+// One address can start a block at each layer: a region of the heap, and its first tensor.
+enum class Layer : uintptr_t { kHeap, kPool, kCuda };
+
+// Counts `size` bytes towards the next sample. If false, the caller must call RecordIfDue.
+inline bool SkipSample(size_t size) { return t_thread.sampler.Skip(size); }
+
+// Records the block if the sampler picks it. `block` may be null.
+void RecordIfDue(const void* block, size_t size, Layer layer = Layer::kHeap,
+                 MemoryId memory = kHostMemory);
+
+// Records the block without sampling. `block` need only be a unique multiple of 4, not readable.
+void RecordAlways(const void* block, size_t size, Layer layer, MemoryId memory);
+
+// False for nearly every block that is not recorded, at any layer; never for one that is.
+inline bool MayBeRecorded(const void* block) { return g_address_filter.MayContain(block); }
+
+void RecordFreeSlowly(const void* block, Layer layer);
+
+inline void RecordFree(const void* block, Layer layer = Layer::kHeap) {
+  if (MayBeRecorded(block)) [[unlikely]] {
+    RecordFreeSlowly(block, layer);
+  }
+}
+
+// For a release that can fail, such as realloc: construct before the call, and Finish after it.
+class PendingFree {
+ public:
+  explicit PendingFree(const void* block, Layer layer = Layer::kHeap);
+  void Finish(bool freed);
+
+ private:
+  uintptr_t key_;
+  std::optional<uint32_t> slot_;
+};
+
+// The live block that starts at `block`, in a pool or on the heap, now belongs to the tf.data stage
+// `holder`, or has left its pipeline for the Python stack `receiver`. Ask MayBeRecorded first.
+void RecordHandOff(const void* block, Id holder, Id receiver);
+
+// As Failure in proto/trace.proto.
+struct FailedAllocation {
+  MemoryId memory;
+  uint64_t requested;
+  bool recoverable;
+  bool region_refused;
+  std::optional<uint64_t> largest_free;
+  std::optional<uint64_t> device_free;
+  std::optional<uint64_t> device_total;
+};
+
+// Records the failure with the caller's stacks, and waits briefly for it to reach the file.
+void RecordFailure(const FailedAllocation& failure);
+
+}  // namespace tfmemtrace

@@ -1,0 +1,18 @@
+// What the rest of the preload needs from CPython.
+#pragma once
+
+#include "preload/capture/hash.h"
+
+namespace tfmemtrace::python {
+
+// Looks for an interpreter. Runs in the library's constructor, under a Suspension.
+void Initialize();
+
+// Runs in the child of a fork, whose trace starts empty.
+void AfterFork();
+
+// Defines the calling thread's Python stack and returns its innermost frame, or 0 if it has none.
+// Safe inside malloc: no GIL, reference count, lock or allocation.
+Id CaptureStack();
+
+}  // namespace tfmemtrace::python

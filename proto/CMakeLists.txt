@@ -1,0 +1,12 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/proto/trace.pb.cc ${generated}/proto/trace.pb.h
+  COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR} --cpp_out ${generated}
+          ${CMAKE_CURRENT_SOURCE_DIR}/trace.proto
+  DEPENDS trace.proto)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_library(tfmemtrace_proto STATIC ${sources} ${generated}/proto/trace.pb.cc)
+target_include_directories(tfmemtrace_proto SYSTEM PUBLIC ${generated})
+target_link_libraries(tfmemtrace_proto PUBLIC protobuf::libprotobuf-lite PRIVATE zstd fmt::fmt)

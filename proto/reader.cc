@@ -1,0 +1,1 @@
+#include "proto/framing.h"

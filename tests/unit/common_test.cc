@@ -1,0 +1,39 @@
+#include "tests/unit/catch.h"
+#include "tools/common/error.h"
+#include "tools/common/text.h"
+#include "tools/common/units.h"
+
+namespace tfmemtrace {
+
+TEST_CASE("Quantities are read as people type them") {
+  CHECK(ParseBytes("1.5 GiB") == 1.5 * kGiB);
+  CHECK(ParseBytes("50mb") == 50e6);
+  CHECK(ParseBytes("256K") == 256 * kKiB);
+  CHECK(ParseRate("36MB/h") == 1e4);
+  CHECK(ParseRate("6 MB / 10min") == 1e4);
+  CHECK(ParseSeconds("1:02:03") == 3723);
+  CHECK(ParseSeconds("1.5h") == 5400);
+  for (const char* bad : {"", "-1", "nan", "1,5GB", "5 parsecs"}) {
+    CHECK_THROWS_AS(ParseBytes(bad), InputError);
+  }
+  for (const char* bad : {"50MB", "50MB/", "50MB/0s", "/h"}) {
+    CHECK_THROWS_AS(ParseRate(bad), InputError);
+  }
+}
+
+TEST_CASE("Quantities are shown with two or three digits") {
+  CHECK(FormatBytes(12) == "12 B");
+  CHECK(FormatBytes(310 * kMiB) == "310 MiB");
+  CHECK(FormatBytes(1010 * kMiB) == "1.0 GiB");
+  CHECK(FormatRate(kGiB / 1800) == "+2.0 GiB/h");
+  CHECK(FormatClock(3723) == "1:02:03");
+}
+
+TEST_CASE("Foreign text cannot act on a terminal or a shell") {
+  CHECK(Printable("a\x1b[2J\n") == "a\\x1b[2J\\x0a");
+  CHECK(Printable("é\xff\xc2\x9b\xc0\xaf") == "é\\xff\\xc2\\x9b\\xc0\\xaf");
+  CHECK(ShellQuote("it's $HOME") == "'it'\\''s $HOME'");
+  CHECK(Shorten("ééééé", 3) == "éé…");
+}
+
+}  // namespace tfmemtrace

@@ -1,0 +1,12 @@
+file(GLOB library_sources CONFIGURE_DEPENDS common/*.cc analysis/*.cc analysis/*/*.cc report/*.cc
+                                            export/*.cc logs/*.cc)
+add_library(tfmemtrace_tools STATIC ${library_sources})
+target_link_libraries(tfmemtrace_tools
+  PUBLIC tfmemtrace_proto tfmemtrace_symbolizer fmt::fmt
+  PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog ZLIB::ZLIB)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
+add_executable(tfmemtrace_cli ${cli_sources})
+set_target_properties(tfmemtrace_cli PROPERTIES OUTPUT_NAME tfmemtrace)
+target_compile_definitions(tfmemtrace_cli PRIVATE TFMEMTRACE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tfmemtrace_cli PRIVATE tfmemtrace_tools CLI11::CLI11)

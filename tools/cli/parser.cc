@@ -1,0 +1,56 @@
+#include <CLI/CLI.hpp>
+
+#include <type_traits>
+
+#include "tools/cli/command.h"
+#include "tools/common/log.h"
+
+namespace tfmemtrace::cli {
+namespace {
+
+template <typename Value>
+void AddOption(CLI::App& app, const Option& option, Value& target) {
+  if constexpr (std::is_same_v<Value, bool>) {
+    app.add_flag(option.names, target, option.help);
+  } else {
+    CLI::Option* added = app.add_option(option.names, target, option.help);
+    added->type_name(option.value_name)->required(option.required);
+    if (!option.choices.empty()) added->check(CLI::IsMember(option.choices));
+    if (std::is_same_v<Value, int>) added->check(CLI::NonNegativeNumber.description(""));
+    // Otherwise a repeatable option would swallow the paths after it.
+    if (option.names.starts_with('-')) added->allow_extra_args(false);
+  }
+}
+
+void AddCommand(CLI::App& app, const Command& command) {
+  CLI::App* added = app.add_subcommand(command.name, command.summary);
+  added->footer("Example:\n  " + command.example)->positionals_at_end(command.takes_command);
+  for (const Option& option : command.options) {
+    std::visit([&](auto* target) { AddOption(*added, option, *target); }, option.target);
+  }
+}
+
+}  // namespace
+
+int Dispatch(const std::vector<Command>& commands, int argc, char** argv) {
+  CLI::App app("Finds what is growing in a TensorFlow job's memory.", "tfmemtrace");
+  app.footer("Example:\n  tfmemtrace run -- python train.py");
+  app.set_version_flag("--version", "tfmemtrace " TFMEMTRACE_VERSION);
+  app.require_subcommand(0, 1);
+  for (const Command& command : commands) AddCommand(app, command);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    LogError(std::string(error.what()) + " (see --help)");
+    return kExitBadInput;
+  }
+  for (const Command& command : commands) {
+    if (app.got_subcommand(command.name)) return command.run();
+  }
+  std::cerr << app.help();
+  return kExitBadInput;
+}
+
+}  // namespace tfmemtrace::cli

@@ -1,0 +1,31 @@
+// Makes text from traces and logs safe to show, and fits it to a width.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tfmemtrace {
+
+// Valid UTF-8 with nothing that a terminal acts on: other bytes become \xNN.
+std::string Printable(std::string_view text);
+
+// The number of characters in valid UTF-8.
+size_t Columns(std::string_view text);
+
+// Breaks at spaces. A word that is longer than `width` stays whole, so that it can be copied.
+std::vector<std::string> Wrap(std::string_view text, size_t width);
+
+// At most `width` characters, ending in an ellipsis if some were cut.
+std::string Shorten(std::string_view text, size_t width);
+
+// One word of a POSIX shell command.
+std::string ShellQuote(std::string_view word);
+
+inline bool Contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+inline std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+}  // namespace tfmemtrace

@@ -1,0 +1,126 @@
+#include "tools/common/units.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <optional>
+
+#include "tools/common/error.h"
+
+namespace tfmemtrace {
+namespace {
+
+using Units = std::map<std::string, double, std::less<>>;
+
+const Units& ByteUnits() {
+  static const Units units = [] {
+    Units made = {{"", 1}, {"b", 1}, {"bytes", 1}};
+    int power = 0;
+    for (const std::string prefix : {"k", "m", "g", "t"}) {
+      ++power;
+      made[prefix] = made[prefix + "i"] = made[prefix + "ib"] = std::pow(1024, power);
+      made[prefix + "b"] = std::pow(1000, power);
+    }
+    return made;
+  }();
+  return units;
+}
+
+const Units& TimeUnits() {
+  static const Units units = {{"", 1},        {"ms", 1e-3},    {"s", 1},     {"sec", 1},
+                              {"second", 1},  {"seconds", 1},  {"m", 60},    {"min", 60},
+                              {"minute", 60}, {"minutes", 60}, {"h", 3600},  {"hr", 3600},
+                              {"hour", 3600}, {"hours", 3600}, {"d", 86400}, {"day", 86400},
+                              {"days", 86400}};
+  return units;
+}
+
+std::string_view Trim(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.ends_with(' ')) text.remove_suffix(1);
+  return text;
+}
+
+// A number that is not negative, then one of `units`.
+std::optional<double> ParseQuantity(std::string_view text, const Units& units) {
+  text = Trim(text);
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || !std::isfinite(number) || number < 0) return std::nullopt;
+  std::string unit(Trim(text.substr(end - text.data())));
+  for (char& c : unit) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const auto found = units.find(unit);
+  if (found == units.end()) return std::nullopt;
+  return number * found->second;
+}
+
+std::optional<double> ParseClock(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos) return ParseQuantity(text, {{"", 1}});
+  const auto larger = ParseClock(text.substr(0, colon));
+  const auto smaller = ParseClock(text.substr(colon + 1));
+  if (!larger || !smaller) return std::nullopt;
+  return *larger * 60 + *smaller;
+}
+
+std::string Figure(double value, std::string_view unit) {
+  return fmt::format("{:.{}f} {}", value, std::abs(value) < 9.95 ? 1 : 0, unit);
+}
+
+}  // namespace
+
+std::string FormatBytes(double bytes) {
+  if (std::abs(bytes) < 999.5) return fmt::format("{} B", std::lround(bytes));
+  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB"};
+  size_t unit = 0;
+  for (bytes /= kKiB; std::abs(bytes) >= 999.5 && unit + 1 < kUnits.size(); ++unit) bytes /= kKiB;
+  return Figure(bytes, kUnits[unit]);
+}
+
+std::string FormatRate(double bytes_per_second) {
+  return (bytes_per_second > 0 ? "+" : "") + FormatBytes(bytes_per_second * 3600) + "/h";
+}
+
+std::string FormatDuration(double seconds) {
+  if (seconds < 100) return Figure(seconds, "s");
+  if (seconds < 100 * 60) return fmt::format("{:.0f} min", seconds / 60);
+  if (seconds < 48 * 3600) return Figure(seconds / 3600, "h");
+  return fmt::format("{:.0f} days", seconds / 86400);
+}
+
+std::string FormatClock(double seconds) {
+  const long whole = std::lround(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+double ParseBytes(std::string_view text) {
+  if (const auto bytes = ParseQuantity(text, ByteUnits())) return *bytes;
+  throw InputError(fmt::format("'{}' is not a size; write it like 500MB or 1.5GiB", text));
+}
+
+double ParseSeconds(std::string_view text) {
+  if (const auto seconds = ParseQuantity(text, TimeUnits())) return *seconds;
+  if (const auto seconds = ParseClock(text)) return *seconds;
+  throw InputError(fmt::format("'{}' is not a time; write it like 90s, 5min or 1:30:00", text));
+}
+
+double ParseRate(std::string_view text) {
+  if (const size_t slash = text.find('/'); slash != std::string_view::npos) {
+    const auto bytes = ParseQuantity(text.substr(0, slash), ByteUnits());
+    const std::string period(Trim(text.substr(slash + 1)));
+    const bool counted =
+        !period.empty() && std::isdigit(static_cast<unsigned char>(period[0])) != 0;
+    const auto seconds = ParseQuantity(counted ? period : "1" + period, TimeUnits());
+    if (bytes && !period.empty() && seconds > 0) return *bytes / *seconds;
+  }
+  throw InputError(fmt::format("'{}' is not a rate; write it like 50MB/h or 1GiB/day", text));
+}
+
+}  // namespace tfmemtrace
