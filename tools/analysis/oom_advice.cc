@@ -1,0 +1,240 @@
+#include "tools/analysis/oom_advice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "tools/common/text.h"
+#include "tools/common/units.h"
+
+namespace tfmemtrace {
+namespace {
+
+using Bytes = std::optional<uint64_t>;
+using Fixes = std::vector<std::string>;
+using enum AllocatorKind;
+
+// A pool this full is exhausted, even if its scraps add up to the request.
+constexpr double kFull = 0.95;
+// A job's CUDA context and libraries take some of the device too, so this much is "all of it".
+constexpr double kMostOfDevice = 0.75;
+
+uint64_t Less(uint64_t from, uint64_t taken) { return from - std::min(from, taken); }
+
+bool OnGpu(AllocatorKind kind) {
+  return kind == kGpuPool || kind == kGpuAsync || kind == kGpuDirect;
+}
+
+// The limit at which the allocator itself refuses, if it has one.
+Bytes EnforcedLimit(const OomFacts& facts) {
+  const AllocatorKind kind = KindOfAllocator(facts.allocator);
+  return kind == kGpuAsync || kind == kGpuDirect || facts.limit == 0U ? Bytes() : facts.limit;
+}
+
+OomDiagnosis DiagnosePool(const OomFacts& facts, uint64_t limit) {
+  if (facts.in_use && *facts.in_use >= kFull * limit) return OomDiagnosis::kExhausted;
+  if (!facts.requested) return OomDiagnosis::kUnknown;
+  const uint64_t requested = *facts.requested;
+  if (facts.in_use && Less(limit, *facts.in_use) < requested) return OomDiagnosis::kExhausted;
+  // A block that fits was freed after the failure, so these figures are not the failure's.
+  if (facts.largest_free >= requested) return OomDiagnosis::kUnknown;
+  // A pool that may still grow by the request fails only when it is refused a region.
+  const bool refused =
+      facts.reserved ? Less(limit, *facts.reserved) >= requested : facts.device_refused;
+  if (refused) return OomDiagnosis::kDeviceFull;
+  return facts.reserved && facts.in_use ? OomDiagnosis::kFragmented : OomDiagnosis::kUnknown;
+}
+
+OomDiagnosis DiagnoseDevice(const OomFacts& facts) {
+  if (!facts.in_use || !facts.device_total || !facts.device_free) return OomDiagnosis::kUnknown;
+  const uint64_t taken = Less(*facts.device_total, *facts.device_free);
+  if (*facts.in_use >= kMostOfDevice * taken) return OomDiagnosis::kExhausted;
+  if (!facts.reserved || *facts.reserved < kMostOfDevice * taken) return OomDiagnosis::kDeviceFull;
+  return facts.requested && Less(*facts.reserved, *facts.in_use) >= *facts.requested
+             ? OomDiagnosis::kFragmented
+             : OomDiagnosis::kExhausted;
+}
+
+std::string Size(Bytes bytes) { return FormatBytes(bytes.value_or(0)); }
+
+std::string Request(const OomFacts& facts) {
+  return facts.requested ? "the " + Size(facts.requested) + " request" : "the request";
+}
+
+std::string ExplainExhausted(const OomFacts& facts) {
+  if (const Bytes limit = EnforcedLimit(facts)) {
+    return fmt::format("Live tensors fill {} of the {} limit, which leaves no room for {}.",
+                       Size(facts.in_use), Size(limit), Request(facts));
+  }
+  return fmt::format("Live tensors fill {} of the device's {}, which leaves no room for {}.",
+                     Size(facts.in_use), Size(facts.device_total), Request(facts));
+}
+
+std::string ExplainFragmented(const OomFacts& facts) {
+  const uint64_t idle = Less(facts.reserved.value_or(0), facts.in_use.value_or(0));
+  if (facts.requested > idle) {
+    return fmt::format(
+        "There is room for {} only in parts: {} is free in the pool, and it may grow by {}.",
+        Request(facts), Size(idle),
+        Size(Less(facts.limit.value_or(0), facts.reserved.value_or(0))));
+  }
+  return fmt::format("{} of the pool is free, but in pieces too small for {}{}.", Size(idle),
+                     Request(facts),
+                     facts.largest_free ? ": the largest is " + Size(facts.largest_free) : "");
+}
+
+std::string ExplainDeviceFull(const OomFacts& facts) {
+  const bool gpu = OnGpu(KindOfAllocator(facts.allocator));
+  const Bytes held = facts.reserved ? facts.reserved : facts.in_use;
+  const Bytes limit = EnforcedLimit(facts);
+  return fmt::format("The {} refused more memory while the pool held {}{}. {}",
+                     gpu ? "driver" : "system", held ? Size(held) : "less than its limit",
+                     limit ? (held ? " of its " + Size(limit) + " limit" : "")
+                           : " of the device's " + Size(facts.device_total),
+                     gpu ? "Something else holds the rest of the GPU."
+                         : "The machine, or the job's allowance, ran out before the pool did.");
+}
+
+std::string ExplainUnknown(const OomFacts& facts) {
+  if (facts.requested && facts.largest_free >= facts.requested) {
+    return "A large enough block was free just afterwards, so other ops held the memory briefly.";
+  }
+  if (facts.device_refused && OnGpu(KindOfAllocator(facts.allocator))) {
+    return fmt::format("The driver had no room for {}. Nothing shows who holds the GPU's memory.",
+                       Request(facts));
+  }
+  return fmt::format("There was no room for {}. Too little is known to say why.", Request(facts));
+}
+
+std::string Explain(OomDiagnosis diagnosis, const OomFacts& facts) {
+  switch (diagnosis) {
+    case OomDiagnosis::kExhausted:
+      return ExplainExhausted(facts);
+    case OomDiagnosis::kFragmented:
+      return ExplainFragmented(facts);
+    case OomDiagnosis::kRequestTooLarge: {
+      const Bytes limit = EnforcedLimit(facts);
+      const bool by_limit = limit && facts.requested > limit;
+      return fmt::format("One request of {} is more than the whole {} {}, so it can never fit.",
+                         Size(facts.requested), Size(by_limit ? limit : facts.device_total),
+                         by_limit ? "limit" : "device");
+    }
+    case OomDiagnosis::kDeviceFull:
+      return ExplainDeviceFull(facts);
+    case OomDiagnosis::kUnknown:
+      break;
+  }
+  return ExplainUnknown(facts);
+}
+
+constexpr const char* kSmallerBatch = "Use a smaller batch.";
+constexpr const char* kOtherProcesses = "Look for other processes on the GPU with nvidia-smi.";
+
+// Empty for an allocator with no limit of its own.
+std::string_view RaiseLimit(AllocatorKind kind, std::string_view name) {
+  if (kind == kGpuPool) {
+    return "If memory_limit or per_process_gpu_memory_fraction is set, raise it.";
+  }
+  if (kind == kPinned) return "Raise the pool's limit with TF_GPU_HOST_MEM_LIMIT_IN_MB.";
+  if (kind != kHostPool) return "";
+  return Contains(name, "mkl") ? "Raise the pool's limit with TF_MKL_ALLOC_MAX_BYTES."
+                               : "Raise the pool's limit with TF_CPU_BFC_MEM_LIMIT_IN_MB.";
+}
+
+Fixes ToNeedLess(AllocatorKind kind) {
+  if (kind == kPinned) return {"Prefetch fewer batches, or use smaller ones."};
+  if (!OnGpu(kind)) return {kSmallerBatch};
+  return {kSmallerBatch,
+          "Use mixed precision: keras.mixed_precision.set_global_policy(\"mixed_float16\")."};
+}
+
+Fixes ToDefragment(AllocatorKind kind, std::string_view name) {
+  Fixes fixes = {"Keep tensor shapes the same from step to step: pad or bucket the inputs."};
+  if (kind == kGpuPool) {
+    fixes.insert(fixes.begin(), "Set TF_GPU_ALLOCATOR=cuda_malloc_async.");
+    fixes.emplace_back(
+        "If set_memory_growth or allow_growth is on, turn it off to get one region.");
+  } else if (kind == kHostPool) {
+    fixes.emplace_back(Contains(name, "mkl")
+                           ? "Do without the pool: set TF_ENABLE_ONEDNN_OPTS=0."
+                           : "Do without the pool: set TF_CPU_ALLOCATOR_USE_BFC=false.");
+  }
+  return fixes;
+}
+
+Fixes ToMakeRoom(AllocatorKind kind) {
+  if (!OnGpu(kind)) return {"Give the job more memory, and check ulimit -v.", kSmallerBatch};
+  return {kOtherProcesses,
+          "To share a GPU, give every TensorFlow process set_memory_growth (allow_growth in 1.x) "
+          "or a memory_limit (per_process_gpu_memory_fraction)."};
+}
+
+Fixes FixesFor(OomDiagnosis diagnosis, const OomFacts& facts) {
+  const AllocatorKind kind = KindOfAllocator(facts.allocator);
+  if (diagnosis == OomDiagnosis::kFragmented) return ToDefragment(kind, facts.allocator);
+  if (diagnosis == OomDiagnosis::kDeviceFull) return ToMakeRoom(kind);
+  Fixes fixes = ToNeedLess(kind);
+  if (diagnosis == OomDiagnosis::kUnknown) {
+    if (OnGpu(kind)) fixes.emplace_back(kOtherProcesses);
+    return fixes;
+  }
+  if (diagnosis == OomDiagnosis::kRequestTooLarge) {
+    fixes = {"Check the tensor's shape: a wrong broadcast or an unbatched dataset makes it huge.",
+             "If the shape is right, use a smaller batch or work in slices."};
+  }
+  const std::string_view raise = RaiseLimit(kind, facts.allocator);
+  if (!raise.empty() && EnforcedLimit(facts)) fixes.emplace_back(raise);
+  return fixes;
+}
+
+}  // namespace
+
+AllocatorKind KindOfAllocator(std::string_view name) {
+  std::string lower(name);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  // The order matters: "bfc_cpu_allocator_for_gpu" and "gpu_host_bfc" are host memory.
+  if (Contains(lower, "cpu")) return lower == "cpu" || lower == "cpu_pool" ? kHost : kHostPool;
+  if (lower == "host") return kHost;
+  if (lower == "pinned" || Contains(lower, "host")) return kPinned;
+  if (!Contains(lower, "gpu") && !Contains(lower, "cuda")) return kUnknown;
+  if (Contains(lower, "async")) return kGpuAsync;
+  return Contains(lower, "bfc") ? kGpuPool : kGpuDirect;
+}
+
+OomDiagnosis DiagnoseOom(const OomFacts& facts) {
+  const Bytes limit = EnforcedLimit(facts);
+  if ((limit && facts.requested > limit) ||
+      (facts.device_total > 0U && facts.requested > facts.device_total)) {
+    return OomDiagnosis::kRequestTooLarge;
+  }
+  return limit ? DiagnosePool(facts, *limit) : DiagnoseDevice(facts);
+}
+
+OomAdvice AdviseOnOom(const OomFacts& facts) {
+  const OomDiagnosis diagnosis = DiagnoseOom(facts);
+  OomAdvice advice{diagnosis, Explain(diagnosis, facts), FixesFor(diagnosis, facts)};
+  if (facts.accumulating && diagnosis != OomDiagnosis::kRequestTooLarge) {
+    advice.fixes.insert(advice.fixes.begin(),
+                        "Stop the growth first: anything else only puts the failure off.");
+  }
+  return advice;
+}
+
+std::string_view DiagnosisName(OomDiagnosis diagnosis) {
+  switch (diagnosis) {
+    case OomDiagnosis::kExhausted:
+      return "exhausted";
+    case OomDiagnosis::kFragmented:
+      return "fragmented";
+    case OomDiagnosis::kRequestTooLarge:
+      return "request-too-large";
+    case OomDiagnosis::kDeviceFull:
+      return "device-full";
+    case OomDiagnosis::kUnknown:
+      break;
+  }
+  return "unknown";
+}
+
+}  // namespace tfmemtrace
