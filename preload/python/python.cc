@@ -1,9 +1,19 @@
 #include "preload/python/python.h"
 
+#include "preload/python/code.h"
+#include "preload/python/interpreter.h"
+#include "preload/python/objects.h"
+#include "preload/python/readers.h"
+
 namespace tfmemtrace::python {
 
-void Initialize() {}
-void AfterFork() {}
-Id CaptureStack() { return 0; }
+void Initialize() {
+  if (FindInterpreter()) {
+    WatchObjects();
+    WatchCodeObjects(RewatchObjects);
+  }
+}
+
+void AfterFork() { Reader::ForgetAll(); }
 
 }  // namespace tfmemtrace::python

@@ -1,0 +1,21 @@
+// Names a code object by its content, and describes the frames that run it.
+#pragma once
+
+#include <cstdint>
+
+#include "preload/capture/hash.h"
+
+namespace tfmemtrace::python {
+
+// Lets CodeId remember its answers, by hooking the death of code objects. `also` runs at each
+// death, with the GIL held.
+void WatchCodeObjects(void (*also)());
+
+// A hash of the code's file, name and lines. So a new object at an old address gets a new id, and
+// an eval that is repeated keeps its own. 0 once Python is finalising.
+Id CodeId(uintptr_t code);
+
+// Defines a frame that is at byte `offset` of the code's instructions.
+void DefineCodeFrame(Id id, Id caller, uintptr_t code, int64_t offset);
+
+}  // namespace tfmemtrace::python

@@ -1,0 +1,155 @@
+// Walks the calling thread's Python frames, and defines those that the trace lacks.
+#include <pthread.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "preload/capture/facts.h"
+#include "preload/python/code.h"
+#include "preload/python/interpreter.h"
+#include "preload/python/python.h"
+#include "preload/python/readers.h"
+#include "proto/framing.h"
+
+namespace tfmemtrace::python {
+namespace {
+
+// A stack's sum is its innermost frame's hash plus kBase times its caller's sum. That adds up from
+// either end: frames link outwards, but callers must be defined first.
+constexpr uint64_t kBase = 0x9fb21c651e98df25;
+
+Id IdOf(uint64_t sum) { return Mix(0, sum); }
+
+// Steps outwards through the frames that a traceback would show.
+class Frames {
+ public:
+  explicit Frames(uintptr_t innermost) : layout_(*g_interpreter.layout), next_(innermost) {}
+
+  bool Next() {
+    while (next_ != 0 && links_left_-- > 0) {
+      frame_ = next_;
+      next_ = Field(frame_, layout_.frame_caller);
+      if (Read()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  uintptr_t frame() const { return frame_; }
+  uintptr_t code() const { return code_; }
+  int64_t offset() const { return offset_; }
+  uint64_t Hash() const { return Mix(CodeId(code_), offset_); }
+
+ private:
+  // False for a frame that is a shim, half built or being torn down.
+  bool Read() {
+    const bool has_owner = layout_.frame_owner != kAbsent;
+    const uint8_t owner = has_owner ? Field<uint8_t>(frame_, layout_.frame_owner) : 0;
+    if (owner >= kFirstShimOwner) {
+      return false;
+    }
+    code_ = Field(frame_, layout_.frame_code) & ~kReferenceTags;
+    if (code_ == 0 || Field(code_, kObjectType) != g_interpreter.code_type ||
+        Field(code_, kObjectReferences) == 0) {
+      return false;
+    }
+    if (!has_owner) {
+      const int64_t unit = layout_.line_format == LineFormat::kLnotab ? 1 : kInstructionSize;
+      offset_ = Field<int32_t>(frame_, layout_.frame_instruction) * unit;
+      return true;
+    }
+    offset_ = Field(frame_, layout_.frame_instruction) - (code_ + layout_.code_size);
+    const int64_t first = Field<int32_t>(code_, layout_.code_first_traceable);
+    return owner == kOwnerGenerator || offset_ >= first * int64_t{kInstructionSize};
+  }
+
+  const Layout& layout_;
+  uintptr_t next_;
+  int links_left_ = 4 * framing::kMaxPythonDepth;  // Ends a cycle of frames that are all skipped.
+  uintptr_t frame_ = 0;
+  uintptr_t code_ = 0;
+  int64_t offset_ = 0;
+};
+
+// Finalisation frees a daemon thread's state, so a pointer from it holds only if this is false.
+bool FinalizingSinceRead() {
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return g_interpreter.is_finalizing() != 0;
+}
+
+uintptr_t InnermostFrame(uintptr_t thread) {
+  const Layout& layout = *g_interpreter.layout;
+  // Another id means that some other thread deleted this state, and its memory was reused.
+  if (FinalizingSinceRead() || Field<pthread_t>(thread, layout.thread_id) != pthread_self()) {
+    return 0;
+  }
+  uintptr_t frame = Field(thread, layout.thread_frame);
+  if (layout.cframe_frame != kAbsent && frame != 0 && !FinalizingSinceRead()) {
+    frame = Field(frame, layout.cframe_frame);
+  }
+  return FinalizingSinceRead() ? 0 : frame;
+}
+
+// Defines the `depth` innermost frames, callers first. A small stack has no room for them all, so
+// it walks the chain again for each batch.
+[[gnu::noinline]] void DefineStack(uintptr_t innermost, size_t depth) {
+  std::array<uintptr_t, 32> batch;
+  uint64_t sum = 0;
+  Id caller = 0;
+  while (depth > 0) {
+    const size_t first = depth - std::min(depth, batch.size());
+    Frames frames(innermost);
+    for (size_t index = 0; index < depth; ++index) {
+      if (!frames.Next()) {
+        return;
+      }
+      batch[index % batch.size()] = frames.frame();
+    }
+    for (; depth > first; --depth) {
+      Frames frame(batch[(depth - 1) % batch.size()]);
+      frame.Next();
+      sum = frame.Hash() + kBase * sum;
+      const Id id = IdOf(sum);
+      if (!IsDefined(id)) {
+        DefineCodeFrame(id, caller, frame.code(), frame.offset());
+        if (!IsDefined(id)) {
+          return;  // Dropped. Had we gone on, no later sample would see that it is missing.
+        }
+      }
+      caller = id;
+    }
+  }
+}
+
+}  // namespace
+
+Id CaptureStack() {
+  if (g_interpreter.layout == nullptr) {
+    return 0;
+  }
+  const auto thread = reinterpret_cast<uintptr_t>(g_interpreter.this_thread_state());
+  if (thread == 0) {
+    return 0;
+  }
+  const Reader reader;
+  const uintptr_t innermost = InnermostFrame(thread);
+  uint64_t sum = 0;
+  uint64_t power = 1;
+  size_t depth = 0;
+  for (Frames frames(innermost); depth < framing::kMaxPythonDepth && frames.Next(); ++depth) {
+    sum += frames.Hash() * power;
+    power *= kBase;
+  }
+  if (depth == 0) {
+    return 0;
+  }
+  const Id id = IdOf(sum);
+  if (!IsDefined(id)) {
+    DefineStack(innermost, depth);
+  }
+  return id;
+}
+
+}  // namespace tfmemtrace::python
