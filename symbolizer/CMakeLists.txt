@@ -1,3 +1,3 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(tfmemtrace_symbolizer STATIC ${sources})
-target_link_libraries(tfmemtrace_symbolizer PRIVATE PkgConfig::libdw fmt::fmt)
+target_link_libraries(tfmemtrace_symbolizer PRIVATE PkgConfig::libdw fmt::fmt ZLIB::ZLIB)
