@@ -36,12 +36,13 @@ OomDiagnosis DiagnosePool(const OomFacts& facts, uint64_t limit) {
   if (facts.in_use && *facts.in_use >= kFull * limit) return OomDiagnosis::kExhausted;
   if (!facts.requested) return OomDiagnosis::kUnknown;
   const uint64_t requested = *facts.requested;
-  if (facts.in_use && Less(limit, *facts.in_use) < requested) return OomDiagnosis::kExhausted;
+  const uint64_t needed = requested + facts.slack;
+  if (facts.in_use && Less(limit, *facts.in_use) < needed) return OomDiagnosis::kExhausted;
   // A block that fits was freed after the failure, so these figures are not the failure's.
   if (facts.largest_free >= requested) return OomDiagnosis::kUnknown;
   // A pool that may still grow by the request fails only when it is refused a region.
   const bool refused =
-      facts.reserved ? Less(limit, *facts.reserved) >= requested : facts.device_refused;
+      facts.reserved ? Less(limit, *facts.reserved) >= needed : facts.device_refused;
   if (refused) return OomDiagnosis::kDeviceFull;
   return facts.reserved && facts.in_use ? OomDiagnosis::kFragmented : OomDiagnosis::kUnknown;
 }
@@ -63,12 +64,16 @@ std::string Request(const OomFacts& facts) {
 }
 
 std::string ExplainExhausted(const OomFacts& facts) {
-  if (const Bytes limit = EnforcedLimit(facts)) {
-    return fmt::format("Live tensors fill {} of the {} limit, which leaves no room for {}.",
-                       Size(facts.in_use), Size(limit), Request(facts));
+  const Bytes limit = EnforcedLimit(facts);
+  if (!limit) {
+    return fmt::format("Live tensors fill {} of the {} device: no room for {}.", Size(facts.in_use),
+                       Size(facts.device_total), Request(facts));
   }
-  return fmt::format("Live tensors fill {} of the device's {}, which leaves no room for {}.",
-                     Size(facts.in_use), Size(facts.device_total), Request(facts));
+  if (facts.requested > Less(*limit, facts.in_use.value_or(0))) {
+    return fmt::format("Another {} would take live tensors past the {} limit.",
+                       Size(facts.requested), Size(limit));
+  }
+  return fmt::format("Live tensors fill all but scraps of the {} limit.", Size(limit));
 }
 
 std::string ExplainFragmented(const OomFacts& facts) {
@@ -204,7 +209,7 @@ AllocatorKind KindOfAllocator(std::string_view name) {
 
 OomDiagnosis DiagnoseOom(const OomFacts& facts) {
   const Bytes limit = EnforcedLimit(facts);
-  if ((limit && facts.requested > limit) ||
+  if ((limit && facts.requested > *limit + facts.slack) ||
       (facts.device_total > 0U && facts.requested > facts.device_total)) {
     return OomDiagnosis::kRequestTooLarge;
   }

@@ -21,6 +21,7 @@ struct OomFacts {
   std::optional<uint64_t> device_total;
   bool device_refused = false;  // The driver, or the system, refused memory for this request.
   bool accumulating = false;    // What is in use is known to grow from step to step.
+  uint64_t slack = 0;           // How far off the figures may be in sum, where they come rounded.
 };
 
 enum class OomDiagnosis { kExhausted, kFragmented, kRequestTooLarge, kDeviceFull, kUnknown };

@@ -7,7 +7,9 @@
 
 namespace tfmemtrace::cli {
 
+Command ExplainCommand();
+
 // In the order of --help.
-inline std::vector<Command> AllCommands() { return {}; }
+inline std::vector<Command> AllCommands() { return {ExplainCommand()}; }
 
 }  // namespace tfmemtrace::cli

@@ -1,0 +1,48 @@
+// tfmemtrace explain: reads TensorFlow's allocator messages.
+#include <iostream>
+#include <memory>
+
+#include "tools/cli/commands.h"
+#include "tools/common/error.h"
+#include "tools/logs/reader.h"
+#include "tools/logs/render.h"
+
+namespace tfmemtrace::cli {
+namespace {
+
+struct ExplainOptions {
+  std::string log;
+  std::string format = "text";
+};
+
+int Explain(const ExplainOptions& options) {
+  if (options.log.ends_with(".tfmt")) {
+    throw InputError(options.log + " is a trace, not a log; read it with tfmemtrace report");
+  }
+  const logs::Events events = logs::ReadLog(options.log);
+  std::cout << (options.format == "json" ? logs::RenderJson(events)
+                                         : logs::RenderText(events, Terminal::ForStdout()));
+  if (!std::cout.flush()) throw InputError("cannot write to standard output");
+  return kExitDone;
+}
+
+}  // namespace
+
+Command ExplainCommand() {
+  const auto options = std::make_shared<ExplainOptions>();
+  return {.name = "explain",
+          .summary = "Says what TensorFlow's allocator messages in a log mean",
+          .example = "tfmemtrace explain job.log",
+          .options = {{.names = "LOG",
+                       .help = "The job's stderr, or - for a pipe",
+                       .target = &options->log,
+                       .required = true},
+                      {.names = "--format",
+                       .value_name = "FORMAT",
+                       .help = "Default: text",
+                       .target = &options->format,
+                       .choices = {"text", "json"}}},
+          .run = [options] { return Explain(*options); }};
+}
+
+}  // namespace tfmemtrace::cli

@@ -1,0 +1,17 @@
+// Adds to the events, so that what is told many times is listed once.
+#pragma once
+
+#include "tools/logs/events.h"
+
+namespace tfmemtrace::logs {
+
+// Whether nothing that both say tells them apart.
+bool MayBeSame(const Failure& a, const Failure& b);
+
+// Fills what `into` lacks, and adds up the counts.
+void Merge(Failure& into, const Failure& from);
+
+void Fold(Events& events, const Failure& failure);
+void Fold(Events& events, const Notice& notice);
+
+}  // namespace tfmemtrace::logs

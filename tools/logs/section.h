@@ -1,0 +1,32 @@
+// One event in words, before it is laid out as text or put into JSON.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/common/terminal.h"
+#include "tools/logs/events.h"
+
+namespace tfmemtrace::logs {
+
+struct Section {
+  struct Row {
+    std::string label;
+    std::string text;
+  };
+
+  std::string title;
+  Style style = Style::kCyan;
+  std::string headline;
+  Origin origin;
+  std::vector<Row> figures;
+  std::string why;
+  std::vector<std::string> fixes;
+};
+
+Section Describe(const Failure& failure);
+Section Describe(const Notice& notice);
+Section Describe(const PoolChurn& churn);
+Section Describe(const Allocations& allocations);
+
+}  // namespace tfmemtrace::logs
