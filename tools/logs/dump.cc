@@ -135,16 +135,16 @@ bool Dump::AddGroup(std::optional<uint64_t> size, std::optional<uint64_t> count)
   return true;
 }
 
-// Current versions round their Stats, but a whole summary adds up to the exact figure.
+// Current versions round their Stats, but the chunks add up to the exact figure.
 std::optional<Size> Dump::InUse() const {
-  const Size sum{group_bytes_};
-  const bool whole_summary = saw_summary_ && chunk_total_ && chunk_total_->Matches(sum);
   // Stats that disagree with the summary's own total were cut short, or are another dump's.
-  const std::optional<Size> stats =
-      Agree(stated_.in_use, chunk_total_) ? stated_.in_use : chunk_total_;
-  if (whole_summary) return Better(stats, sum);
-  if (!stats && !chunk_total_ && HasEveryChunk()) return Size{used_bytes_};
-  return Better(stats, chunk_total_);
+  const std::optional<Size> stated =
+      Agree(stated_.in_use, chunk_total_) ? Better(stated_.in_use, chunk_total_) : chunk_total_;
+  const Size listed{used_bytes_};
+  // A rounded total would hide a small chunk that is missing, so it takes two sums that agree.
+  const bool confirmed =
+      stated ? used_bytes_ == group_bytes_ && stated->Matches(listed) : HasEveryChunk();
+  return confirmed ? Better(stated, listed) : stated;
 }
 
 bool Dump::HasEveryChunk() const {
