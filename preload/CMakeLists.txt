@@ -22,6 +22,8 @@ target_link_libraries(tfmemtrace PRIVATE zstd Threads::Threads ${CMAKE_DL_LIBS})
 # after them: so unwind tables, but no landing pads. Dynamic TLS would allocate inside malloc.
 target_compile_options(tfmemtrace PRIVATE -fno-exceptions -fno-rtti -fasynchronous-unwind-tables
                        -ftls-model=initial-exec -ffunction-sections -fdata-sections -fno-plt)
+# protozero's decoder has throw statements. We only encode, and only on the writer's thread.
+set_source_files_properties(writer/encoder.cc PROPERTIES COMPILE_OPTIONS -fexceptions)
 # --wrap keeps our own allocations away from the hooks: see hooks/own_heap.cc.
 target_link_options(tfmemtrace PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--version-script=${version_script},--gc-sections,--as-needed,-z,now,-z,defs,-z,nodelete

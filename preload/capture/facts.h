@@ -14,6 +14,9 @@ namespace tfmemtrace {
 // Whether the definition of `id` is known to have been sent. It forgets, so it may say no again.
 bool IsDefined(Id id);
 
+// For a forked child, whose trace starts empty.
+void ForgetDefinitions();
+
 // Each sends its definition unless IsDefined, and returns the id. Empty text is id 0.
 Id DefineText(std::string_view text);
 Id DefineOp(std::string_view name, std::string_view type);

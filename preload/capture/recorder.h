@@ -60,6 +60,20 @@ class PendingFree {
 // `holder`, or has left its pipeline for the Python stack `receiver`. Ask MayBeRecorded first.
 void RecordHandOff(const void* block, Id holder, Id receiver);
 
+// An anonymous mapping, which is never sampled. After mremap, pass where it was before.
+void RecordMapping(const void* start, size_t size, const void* moved_from = nullptr);
+
+// Construct before a call that may unmap the range, and Finish after it. The event takes its
+// place in the ring first, ahead of whichever thread is given the range next.
+class PendingUnmap {
+ public:
+  PendingUnmap(const void* start, size_t size, bool moving = false);
+  void Finish(bool unmapped);
+
+ private:
+  void* record_ = nullptr;
+};
+
 // As Failure in proto/trace.proto.
 struct FailedAllocation {
   MemoryId memory;

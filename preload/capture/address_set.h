@@ -1,0 +1,60 @@
+// The addresses of the recorded blocks, without a lock.
+//
+// Each block has a slot, and events name the slot, not the address. A freed block's slot stays
+// taken until the writer has seen the free, so it does not matter how soon, or on which thread, the
+// address is used again. A slot also remembers a free that the ring had no room for.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+namespace tfmemtrace {
+
+class AddressSet {
+ public:
+  using Slot = uint32_t;
+
+  // `key` is at least 4, and not in the set. Nothing if there is no memory left.
+  std::optional<Slot> Insert(uintptr_t key);
+
+  std::optional<Slot> Find(uintptr_t key) const;
+
+  // Takes `key` out of the set, but keeps its slot. One of the next three must follow.
+  std::optional<Slot> Detach(uintptr_t key);
+  void Reattach(Slot slot, uintptr_t key) { At(slot).store(key, std::memory_order_relaxed); }
+  void Release(Slot slot) { At(slot).store(kEmpty, std::memory_order_release); }
+  void MarkUnsent(Slot slot);
+
+  // Offers each slot that is marked unsent to `take`, and releases those that it accepts. Costs
+  // nothing when there are none. For one thread at a time.
+  void SweepUnsent(const std::function<bool(Slot)>& take);
+
+  // Nobody else may be using the set.
+  void Clear();
+
+ private:
+  using Cell = std::atomic<uintptr_t>;
+  static constexpr uintptr_t kEmpty = 0;
+  static constexpr uintptr_t kDetached = 1;
+  static constexpr uintptr_t kUnsent = 2;
+
+  // A key can be in one bucket, a cache line, of each table, and each table is four times the one
+  // before. So nothing is ever moved, and removal needs no tombstone.
+  static constexpr size_t kTables = 7;
+  static constexpr size_t kBucketSize = 8;
+  static constexpr size_t TableSize(size_t table) { return size_t{1} << (15 + 2 * table); }
+  static constexpr Slot FirstSlot(size_t table) { return (TableSize(table) - TableSize(0)) / 3; }
+  static size_t Bucket(uintptr_t key, size_t table);
+
+  Cell* EnsureTable(size_t table);
+  Cell& At(Slot slot) const;
+
+  std::array<std::atomic<Cell*>, kTables> tables_{};
+  std::atomic<int64_t> unsent_ = 0;
+};
+
+}  // namespace tfmemtrace

@@ -1,0 +1,27 @@
+// Keeps fork away from the moments at which we hold a lock of the loader or of libunwind. The
+// child would inherit that lock taken, and hang in its next dlopen.
+#pragma once
+
+namespace tfmemtrace {
+
+// Never waits: if a fork is under way it is false, and the work must be skipped.
+class ForkBlocker {
+ public:
+  ForkBlocker();
+  ~ForkBlocker();
+  ForkBlocker(const ForkBlocker&) = delete;
+  ForkBlocker& operator=(const ForkBlocker&) = delete;
+
+  explicit operator bool() const { return entered_; }
+
+ private:
+  bool entered_;
+};
+
+// Waits a bounded time for the blockers to leave.
+void CloseForkGate();
+void OpenForkGateInParent();
+// False if a blocker was still inside at the fork, so that the child must not trace.
+bool OpenForkGateInChild();
+
+}  // namespace tfmemtrace

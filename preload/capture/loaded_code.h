@@ -1,0 +1,34 @@
+// Which executable or library an address belongs to.
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+
+namespace tfmemtrace {
+
+struct CodeRange {
+  bool Contains(uintptr_t address) const { return address - start < end - start; }
+  bool Contains(const void* address) const {
+    return Contains(reinterpret_cast<uintptr_t>(address));
+  }
+
+  uintptr_t start = 0;
+  uintptr_t end = 0;
+  uintptr_t unwind_table = 0;  // Its .eh_frame_hdr, if it has one.
+};
+
+CodeRange RangeOf(const dl_phdr_info& module);
+
+// Empty if no file is loaded there. It takes the loader's lock before glibc 2.35, and before
+// UseLockFreeLookup, so hook paths need a ForkBlocker.
+CodeRange FindCode(uintptr_t address);
+
+template <typename Function>
+CodeRange FindCode(Function* function) {
+  return FindCode(reinterpret_cast<uintptr_t>(function));
+}
+
+void UseLockFreeLookup();
+
+}  // namespace tfmemtrace

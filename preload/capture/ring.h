@@ -1,0 +1,88 @@
+// A bounded lock-free queue of records of any size, for many producers and one consumer. Records
+// come out in the order in which they were reserved.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+
+namespace tfmemtrace {
+
+class Ring {
+ public:
+  // `storage` is zeroed, and its size is a power of two. Nobody else may be using the ring.
+  void Reset(std::span<uint64_t> storage) {
+    storage_ = storage;
+    head_.store(0, std::memory_order_relaxed);
+    tail_.store(0, std::memory_order_relaxed);
+  }
+
+  std::span<uint64_t> storage() const { return storage_; }
+  size_t capacity() const { return storage_.size_bytes(); }
+
+  size_t used() const {
+    const uint64_t tail = tail_.load(std::memory_order_acquire);  // First, so that head >= tail.
+    return (head_.load(std::memory_order_relaxed) - tail) * sizeof(uint64_t);
+  }
+
+  // Room for `size` bytes, or null if fewer than `spare` would be left. Commit must follow, since
+  // the consumer cannot pass a record that is not committed.
+  void* Reserve(size_t size, size_t spare) {
+    const size_t words = Words(size);
+    size_t padding = 0;
+    uint64_t head = 0;
+    do {
+      // Pairs with the release in Drain: the words that we are about to take have been zeroed.
+      const uint64_t tail = tail_.load(std::memory_order_acquire);
+      head = head_.load(std::memory_order_relaxed);
+      const size_t to_end = storage_.size() - Index(head);
+      padding = words > to_end ? to_end : 0;
+      if ((head + padding + words - tail) * sizeof(uint64_t) + spare > capacity()) return nullptr;
+    } while (!head_.compare_exchange_weak(head, head + padding + words, std::memory_order_relaxed));
+    if (padding != 0) Publish(storage_[Index(head)], padding | kPadding);
+    return &storage_[Index(head + padding) + 1];
+  }
+
+  static void Commit(void* record, size_t size) { Publish(HeaderOf(record), Words(size)); }
+  static void Cancel(void* record, size_t size) {
+    Publish(HeaderOf(record), Words(size) | kPadding);
+  }
+
+  // Passes the records that were reserved before the call to `consume`, up to the first that is not
+  // committed. Returns whether it reached them all.
+  template <typename Consumer>
+  bool Drain(Consumer consume) {
+    const uint64_t head = head_.load(std::memory_order_relaxed);
+    for (uint64_t tail = tail_.load(std::memory_order_relaxed); tail != head;) {
+      uint64_t& first = storage_[Index(tail)];
+      // Pairs with the release in Publish: the record's contents are visible.
+      const uint64_t header = std::atomic_ref(first).load(std::memory_order_acquire);
+      if (header == 0) return false;
+      const size_t words = header & ~kPadding;
+      if ((header & kPadding) == 0) consume(static_cast<const void*>(&first + 1));
+      std::memset(&first, 0, words * sizeof(uint64_t));  // Any of them may be a header next time.
+      tail += words;
+      tail_.store(tail, std::memory_order_release);
+    }
+    return true;
+  }
+
+ private:
+  // A record's first word is 0 until it is committed, and then its length in words.
+  static constexpr uint64_t kPadding = uint64_t{1} << 63;
+
+  static size_t Words(size_t size) { return 1 + (size + sizeof(uint64_t) - 1) / sizeof(uint64_t); }
+  static uint64_t& HeaderOf(void* record) { return static_cast<uint64_t*>(record)[-1]; }
+  static void Publish(uint64_t& word, uint64_t header) {
+    std::atomic_ref(word).store(header, std::memory_order_release);
+  }
+  size_t Index(uint64_t position) const { return position & (storage_.size() - 1); }
+
+  std::span<uint64_t> storage_;
+  alignas(64) std::atomic<uint64_t> head_ = 0;
+  alignas(64) std::atomic<uint64_t> tail_ = 0;
+};
+
+}  // namespace tfmemtrace

@@ -1,0 +1,74 @@
+// The malloc family.
+#include <malloc.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "preload/hooks/export.h"
+#include "preload/hooks/heap.h"
+
+namespace tfmemtrace {
+namespace {
+
+[[gnu::noinline]] void* ReallocateRecorded(void* old, size_t size) {
+  if (IsBootstrapBlock(old)) return ReallocateBootstrapBlock(old, size);
+  PendingFree pending(old);
+  void* const block = g_next.realloc(old, size);
+  pending.Finish(block != nullptr || size == 0);
+  if (!SkipSample(size)) RecordIfDue(block, size);
+  return block;
+}
+
+void* Reallocate(void* old, size_t size) {
+  if (MayBeRecorded(old)) return ReallocateRecorded(old, size);
+  return Allocate(size, g_next.realloc, old, size);
+}
+
+}  // namespace
+
+extern "C" {
+
+TFMEMTRACE_EXPORT void* malloc(size_t size) noexcept { return Allocate(size, g_next.malloc, size); }
+
+TFMEMTRACE_EXPORT void free(void* block) noexcept { Free(block); }
+
+TFMEMTRACE_EXPORT void free_sized(void* block, size_t) noexcept { Free(block); }
+
+TFMEMTRACE_EXPORT void free_aligned_sized(void* block, size_t, size_t) noexcept { Free(block); }
+
+// A product that overflows is never recorded, because the allocator returns null.
+TFMEMTRACE_EXPORT void* calloc(size_t count, size_t size) noexcept {
+  return Allocate(count * size, g_next.calloc, count, size);
+}
+
+TFMEMTRACE_EXPORT void* realloc(void* old, size_t size) noexcept { return Reallocate(old, size); }
+
+TFMEMTRACE_EXPORT void* reallocarray(void* old, size_t count, size_t size) noexcept {
+  if (size_t total = 0; !__builtin_mul_overflow(count, size, &total)) return Reallocate(old, total);
+  errno = ENOMEM;
+  return nullptr;
+}
+
+TFMEMTRACE_EXPORT int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
+  if (SkipSample(size)) return g_next.posix_memalign(block, alignment, size);
+  const int error = g_next.posix_memalign(block, alignment, size);
+  RecordIfDue(error == 0 ? *block : nullptr, size);
+  return error;
+}
+
+TFMEMTRACE_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return Allocate(size, g_next.aligned_alloc, alignment, size);
+}
+
+TFMEMTRACE_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
+  return Allocate(size, g_next.memalign, alignment, size);
+}
+
+TFMEMTRACE_EXPORT void* valloc(size_t size) noexcept { return Allocate(size, g_next.valloc, size); }
+
+TFMEMTRACE_EXPORT void* pvalloc(size_t size) noexcept {
+  return Allocate(size, g_next.pvalloc, size);
+}
+
+}  // extern "C"
+}  // namespace tfmemtrace

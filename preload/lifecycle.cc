@@ -1,0 +1,94 @@
+// Starts tracing when the library loads, starts it anew in a forked child, and ends it at exit.
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "preload/capture/channel.h"
+#include "preload/capture/facts.h"
+#include "preload/capture/fork_gate.h"
+#include "preload/capture/system_calls.h"
+#include "preload/capture/unwinder.h"
+#include "preload/hooks/next.h"
+#include "preload/log.h"
+#include "preload/python/python.h"
+#include "preload/settings.h"
+#include "preload/writer/interval_control.h"
+#include "preload/writer/system_probe.h"
+#include "preload/writer/thread.h"
+
+namespace tfmemtrace {
+namespace {
+
+std::string FileOf(const void* address) {
+  Dl_info info{};
+  return dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "?";
+}
+
+// Tries the program's malloc rather than comparing addresses: another interposer may forward to us.
+bool HooksSeeTheHeap() {
+  auto* const allocate = reinterpret_cast<void* (*)(size_t)>(dlsym(RTLD_DEFAULT, "malloc"));
+  auto* const release = reinterpret_cast<void (*)(void*)>(dlsym(RTLD_DEFAULT, "free"));
+  t_thread.sampler = {};
+  release(allocate(1));
+  if (t_thread.sampler.seeded()) return true;
+  const std::string allocator = FileOf(reinterpret_cast<void*>(allocate));
+  const std::string self = FileOf(reinterpret_cast<void*>(&HooksSeeTheHeap));
+  Log("not tracing: the malloc of " + allocator + " comes first and hides the heap" +
+      (allocator.find(".so") == std::string::npos
+           ? ""
+           : ". Use this order: LD_PRELOAD=" + self + ":" + allocator));
+  return false;
+}
+
+bool OpenChannel(bool forked) {
+  t_thread.sampler = {};
+  ResetWriter(forked);
+  if (!g_channel.Open(GetSettings().sample_interval.value_or(IntervalControl::kFirst)))
+    return false;
+  NoteSettings();
+  return true;
+}
+
+// The parent's writer is gone, and so is whoever was halfway through an event. The child starts
+// with no blocks, so it is not blamed for what it inherited.
+void RestartInChild() {
+  const ErrnoKeeper keeper;
+  if (!OpenForkGateInChild()) g_channel.Close();
+  if (!g_channel.is_open()) return;
+  Wipe(&g_address_filter, sizeof g_address_filter);
+  AddBootstrapBlocksToFilter();
+  ForgetDefinitions();
+  t_thread.origin = 0;
+  if (OpenChannel(true)) python::AfterFork();
+}
+
+void StartTracing() {
+  LoadSettings();
+  if (!HooksSeeTheHeap()) return;
+  ResolveHeapStatistics();
+  const bool can_unwind = InitializeUnwinder();
+  if (!OpenChannel(false)) return Log("not tracing: there is no memory for the event ring");
+  if (!can_unwind) NoteUnavailable("native.stacks", "libunwind is not installed");
+  python::Initialize();
+  pthread_atfork(CloseForkGate, OpenForkGateInParent, RestartInChild);
+  std::at_quick_exit(FinishTrace);
+  if (g_channel.exact()) StartWriter();
+}
+
+[[gnu::constructor]] void OnLoad() {
+  const ErrnoKeeper keeper;
+  const Suspension suspension;
+  RememberStderr();
+  ResolveNewHooks();
+  ResolveMappingHooks();
+  ResolveProcessHooks();
+  StartTracing();
+  dlerror();  // The job must not find our failed look-ups.
+}
+
+[[gnu::destructor]] void OnExit() { FinishTrace(); }
+
+}  // namespace
+}  // namespace tfmemtrace

@@ -1,0 +1,85 @@
+// Builds one Chunk of proto/trace.proto with protozero. libprotobuf would clash with TensorFlow's.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "preload/capture/events.h"
+#include "preload/writer/ledger.h"
+#include "preload/writer/modules.h"
+#include "preload/writer/system_probe.h"
+
+namespace tfmemtrace {
+
+struct ProcessFacts {
+  std::string run;
+  std::string host;
+  uint32_t pid;
+  uint32_t parent_pid;
+  uint64_t start_unix_ms;
+  std::string executable;
+  std::string directory;
+  bool forked;
+  bool exact;
+  std::string allocator;
+};
+
+struct Totals {
+  bool operator==(const Totals&) const = default;
+  MemoryId memory;
+  int64_t in_use;
+  int64_t peak_in_use;
+  int64_t reserved;
+  int64_t limit;
+};
+
+using Counts = std::map<std::tuple<Counter, Id, Id>, int64_t>;  // By counter, frame and stage.
+
+struct Tick {
+  uint64_t time = 0;
+  Changes changes;  // Every site in it has an id.
+  std::optional<SystemSample> system;
+  std::vector<Totals> totals;
+  Counts counts;
+  std::optional<FailedAllocation> failure;
+  uint32_t failure_site = 0;
+  uint64_t sample_interval = 0;
+  uint64_t lost_allocations = 0;
+  uint64_t lost_bytes = 0;
+  uint64_t lost_other = 0;
+};
+
+enum class EndReason { kExit, kExec, kSizeCap };
+
+class Encoder {
+ public:
+  void Add(const ProcessFacts& process);
+  void Add(const Record<TextEvent>& record) { AddText(record.event.id, record.text()); }
+  void Add(const Record<FrameEvent>& record);
+  void Add(const Record<OpEvent>& record);
+  void Add(const Record<StageEvent>& record);
+  void Add(const Record<NoteEvent>& record);
+  void Add(MemoryId id, const MemoryDescription& memory);
+  void Add(Tick& tick);
+  void Add(EndReason reason);
+
+  // Gives the site its id, and so too the modules of its stack that have none yet.
+  void Add(Site& site, ModuleTable& modules);
+
+  const std::string& bytes() const { return bytes_; }
+  void Clear() { bytes_.clear(); }
+
+ private:
+  void AddText(Id id, std::string_view text);
+  void Add(Module& module);
+
+  std::string bytes_;
+  uint32_t last_site_ = 0;
+  uint32_t last_module_ = 0;
+};
+
+}  // namespace tfmemtrace

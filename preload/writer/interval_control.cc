@@ -1,0 +1,41 @@
+#include "preload/writer/interval_control.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tfmemtrace {
+namespace {
+
+// Samples are paid for mostly out of the job's CPU time. An idle job can afford a few all the same.
+constexpr double kSamplesPerCpuSecond = 600;
+constexpr double kSamplesPerSecond = 200;
+constexpr uint64_t kWindowMilliseconds = 200;
+constexpr uint64_t kBurstSamples = 1000;
+
+// Beyond kCoarse a small leak takes long to show, so only a far higher cost justifies it.
+constexpr double kFinest = 16 << 10;
+constexpr double kCoarse = 512 << 10;
+constexpr double kCoarsest = 8 << 20;
+constexpr double kOverspend = 4;
+
+// Bounds the number of live samples, and with it our own memory.
+constexpr double kLiveSamples = 50'000;
+
+}  // namespace
+
+uint64_t IntervalControl::Adapt(Clocks now, uint64_t live_bytes) {
+  if (now.wall - start_.wall < kWindowMilliseconds && samples_ < kBurstSamples) return interval_;
+  const double budget = (static_cast<double>(now.cpu - start_.cpu) * kSamplesPerCpuSecond +
+                         static_cast<double>(now.wall - start_.wall + 1) * kSamplesPerSecond) /
+                        1000;
+  const auto interval = static_cast<double>(interval_);
+  double wanted = interval * std::max(static_cast<double>(samples_) / budget, 0.5);
+  if (wanted > kCoarse) wanted = std::max({kCoarse, interval / 2, wanted / kOverspend});
+  wanted = std::max(wanted, static_cast<double>(live_bytes) / kLiveSamples);
+  interval_ = uint64_t{1} << std::lround(std::log2(std::clamp(wanted, kFinest, kCoarsest)));
+  samples_ = 0;
+  start_ = now;
+  return interval_;
+}
+
+}  // namespace tfmemtrace

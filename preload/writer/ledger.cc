@@ -1,0 +1,185 @@
+#include "preload/writer/ledger.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "preload/capture/sampler.h"
+
+namespace tfmemtrace {
+namespace {
+
+// Idle sites that are in the trace are worth keeping, as each would have to be written again.
+constexpr size_t kIdleWrittenSites = 8000;
+constexpr size_t kSitesBetweenSweeps = 2000;
+
+Level LevelOf(uint64_t size, uint64_t interval) {
+  if (size >= interval) return {static_cast<int64_t>(size), Level::kOneBlock, 0};
+  const Weight weight = WeightOf(size, interval);
+  return {static_cast<int64_t>(weight.bytes), std::llround(weight.blocks * Level::kOneBlock),
+          static_cast<int64_t>(weight.variance)};
+}
+
+}  // namespace
+
+Site& Ledger::Intern(const Origin& origin, std::span<const uintptr_t> stack) {
+  Id key = Mix(code_generation_, origin.memory);
+  for (const Id id :
+       {origin.python, origin.thread_origin, origin.launch, origin.op, origin.maker}) {
+    key = Mix(key, id);
+  }
+  for (const uintptr_t address : stack) key = Mix(key, address);
+  const auto [entry, added] = sites_.try_emplace(key);
+  if (added) entry->second = {key, origin, {stack.begin(), stack.end()}};
+  return entry->second;
+}
+
+void Ledger::Allocate(const Record<AllocationEvent>& record) {
+  const AllocationEvent& event = record.event;
+  Site& site = Intern(event.origin, record.stack());
+  BlockAt(event.slot) = {&site, event.size, event.interval};
+  const Level level = LevelOf(event.size, event.interval);
+  allocated_ += level.bytes;
+  Add(site, level, record.header.time);
+}
+
+bool Ledger::Free(uint32_t slot) {
+  Block& block = BlockAt(slot);
+  if (block.site == nullptr) return false;
+  Change(*std::exchange(block.site, nullptr), LevelOf(block.size, block.interval), -1);
+  return true;
+}
+
+void Ledger::HandOff(const HandOffEvent& event, uint64_t time) {
+  Block& block = BlockAt(event.slot);
+  if (block.site == nullptr) return;
+  Site& from = *block.site;
+  const auto [entry, added] =
+      sites_.try_emplace(Mix(Mix(from.origin_key, event.holder), event.receiver));
+  Site& to = entry->second;
+  if (added) to = {from.origin_key, from.origin, from.stack, event.holder, event.receiver};
+  if (&to == &from) return;
+  const Level level = LevelOf(block.size, block.interval);
+  Change(from, level, -1);
+  Add(to, level, time);
+  block.site = &to;
+}
+
+void Ledger::Map(const Record<MapEvent>& record) {
+  const MapEvent& event = record.event;
+  RemoveRange(event.start, event.start + event.size);
+  if (event.moved_from != 0 && moving_.erase(event.moved_from) == 0) return;
+  Site& site = Intern(event.origin, record.stack());
+  mappings_[event.start] = {event.start + event.size, &site};
+  allocated_ += event.size;
+  Add(site, LevelOf(event.size, kExactInterval), record.header.time);
+}
+
+void Ledger::Unmap(const UnmapEvent& event) {
+  if (RemoveRange(event.start, event.start + event.size) && event.moving) {
+    moving_.insert(event.start);
+  }
+}
+
+void Ledger::ForgetMappings() {
+  RemoveRange(0, UINTPTR_MAX);
+  moving_.clear();
+}
+
+bool Ledger::RemoveRange(uintptr_t start, uintptr_t end) {
+  auto entry = mappings_.upper_bound(start);
+  if (entry != mappings_.begin() && std::prev(entry)->second.end > start) --entry;
+  bool removed = false;
+  while (start < end && entry != mappings_.end() && entry->first < end) {
+    const auto [first, mapping] = *entry;
+    entry = mappings_.erase(entry);
+    Level level = LevelOf(std::min(mapping.end, end) - std::max(first, start), kExactInterval);
+    const auto keep = [&, site = mapping.site](uintptr_t from, uintptr_t to) {
+      mappings_[from] = {to, site};
+      level.blocks -= Level::kOneBlock;
+    };
+    if (first < start) keep(first, start);
+    if (mapping.end > end) keep(end, mapping.end);
+    Change(*mapping.site, level, -1);
+    removed = true;
+  }
+  return removed;
+}
+
+Ledger::Block& Ledger::BlockAt(uint32_t slot) {
+  constexpr size_t kPageSize = std::tuple_size_v<BlockPage>;
+  if (slot / kPageSize >= blocks_.size()) blocks_.resize(slot / kPageSize + 1);
+  std::unique_ptr<BlockPage>& page = blocks_[slot / kPageSize];
+  if (!page) page = std::make_unique<BlockPage>();
+  return (*page)[slot % kPageSize];
+}
+
+void Ledger::Change(Site& site, const Level& level, int sign) {
+  MemoryLevel& memory = memories_[site.origin.memory];
+  // The snapshot at the peak is taken lazily: each site saves its level when it first moves.
+  if (site.peak_number != memory.peak_number) {
+    site.peak_number = memory.peak_number;
+    site.at_peak = site.live;
+  }
+  site.live.bytes += sign * level.bytes;
+  site.live.blocks += sign * level.blocks;
+  site.live.variance += sign * level.variance;
+  memory.live += sign * level.bytes;
+  live_bytes_ += sign * level.bytes;
+  if (!std::exchange(site.dirty, true)) dirty_.push_back(&site);
+}
+
+void Ledger::Add(Site& site, const Level& level, uint64_t time) {
+  Change(site, level, 1);
+  site.allocated += level.bytes;
+  MemoryLevel& memory = memories_[site.origin.memory];
+  if (memory.live <= memory.peak) return;
+  memory.peak = memory.live;
+  memory.peak_time = time;
+  ++memory.peak_number;
+  has_new_peak_ = true;
+}
+
+Peak Ledger::DescribePeak(MemoryId id) const {
+  const MemoryLevel& memory = memories_[id];
+  Peak peak{id, memory.peak_time, {}};
+  for (Site* site : dirty_) {
+    const Level& level = site->peak_number == memory.peak_number ? site->at_peak : site->live;
+    if (site->origin.memory == id && level != site->written)
+      peak.levels.push_back({site, level, 0});
+  }
+  return peak;
+}
+
+Changes Ledger::TakeChanges() {
+  ForgetIdleSites();
+  Changes changes{.allocated = std::exchange(allocated_, 0)};
+  for (MemoryId id = 0; has_new_peak_ && id < memories_.size(); ++id) {
+    MemoryLevel& memory = memories_[id];
+    if (std::exchange(memory.reported_peak, memory.peak) == memory.peak) continue;
+    if (memory.peak > memory.live) changes.peaks.push_back(DescribePeak(id));
+  }
+  has_new_peak_ = false;
+  for (Site* site : dirty_) {
+    const uint64_t allocated = std::exchange(site->allocated, 0);
+    if (site->live != site->written || (site->live.bytes != 0 && allocated != 0)) {
+      changes.levels.push_back({site, site->live, allocated});
+    }
+    site->written = site->live;
+    site->dirty = false;
+  }
+  dirty_.clear();
+  return changes;
+}
+
+void Ledger::ForgetIdleSites() {
+  if (sites_.size() < sweep_at_) return;
+  const auto idle = [](const Site& site) { return !site.dirty && site.live.blocks == 0; };
+  size_t written = 0;
+  std::erase_if(sites_, [&](const auto& entry) {
+    return idle(entry.second) && (entry.second.id == 0 || ++written > kIdleWrittenSites);
+  });
+  sweep_at_ = sites_.size() + std::max(kSitesBetweenSweeps, sites_.size() / 4);
+}
+
+}  // namespace tfmemtrace

@@ -1,0 +1,128 @@
+// The live blocks and mappings, summed by site. It folds churn: a tick mentions only the sites
+// that hold or held something, however many blocks came and went since the last one.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "preload/capture/events.h"
+#include "proto/framing.h"
+
+namespace tfmemtrace {
+
+// Whole numbers, so that taking a block away again leaves no remainder.
+struct Level {
+  static constexpr int64_t kOneBlock = 256;
+  bool operator==(const Level&) const = default;
+
+  int64_t bytes = 0;
+  int64_t blocks = 0;  // In units of 1 / kOneBlock.
+  int64_t variance = 0;
+};
+
+struct Site {
+  Id origin_key;
+  Origin origin;
+  std::vector<uintptr_t> stack;
+  Id holder = 0;
+  Id receiver = 0;
+
+  uint32_t id = 0;  // Given when the site is first written.
+  bool dirty = false;
+  uint64_t allocated = 0;
+  Level live;
+  Level written;
+  Level at_peak;  // Only if peak_number is its memory's; otherwise `live` has not moved since.
+  uint64_t peak_number = 0;
+};
+
+struct SiteLevel {
+  Site* site;
+  Level level;
+  uint64_t allocated;
+};
+
+struct Peak {
+  MemoryId memory;
+  uint64_t time;
+  std::vector<SiteLevel> levels;
+};
+
+// What changed since the last tick.
+struct Changes {
+  std::vector<SiteLevel> levels;
+  std::vector<Peak> peaks;
+  uint64_t allocated = 0;
+};
+
+class Ledger {
+ public:
+  Site& Intern(const Origin& origin, std::span<const uintptr_t> stack);
+
+  void Allocate(const Record<AllocationEvent>& record);
+  bool Free(uint32_t slot);  // False if the slot's allocation has not come yet.
+  void HandOff(const HandOffEvent& event, uint64_t time);
+  void Map(const Record<MapEvent>& record);
+  void Unmap(const UnmapEvent& event);
+
+  // For when an unmapping was lost: better to miss a leak than to invent one.
+  void ForgetMappings();
+  // For when a library was unloaded: equal addresses no longer mean equal code.
+  void SeparateNewSites() { ++code_generation_; }
+
+  // The sites stay valid until the next call.
+  Changes TakeChanges();
+
+  size_t changed_sites() const { return dirty_.size(); }
+  uint64_t live_bytes() const { return live_bytes_; }
+  uint64_t host_peak() const { return memories_[kHostMemory].peak; }
+  bool has_new_peak() const { return has_new_peak_; }
+
+ private:
+  struct Block {
+    Site* site;
+    uint64_t size;
+    uint64_t interval;
+  };
+  using BlockPage = std::array<Block, 64>;
+
+  struct Mapping {
+    uintptr_t end;
+    Site* site;
+  };
+
+  struct MemoryLevel {
+    int64_t live = 0;
+    int64_t peak = 0;
+    int64_t reported_peak = 0;
+    uint64_t peak_number = 1;
+    uint64_t peak_time = 0;
+  };
+
+  Block& BlockAt(uint32_t slot);
+  void Change(Site& site, const Level& level, int sign);
+  void Add(Site& site, const Level& level, uint64_t time);
+  bool RemoveRange(uintptr_t start, uintptr_t end);
+  Peak DescribePeak(MemoryId id) const;
+  void ForgetIdleSites();
+
+  std::unordered_map<Id, Site> sites_;
+  std::vector<Site*> dirty_;
+  std::vector<std::unique_ptr<BlockPage>> blocks_;
+  std::map<uintptr_t, Mapping> mappings_;
+  std::unordered_set<uintptr_t> moving_;
+  std::array<MemoryLevel, framing::kMaxMemories> memories_;
+  int64_t live_bytes_ = 0;
+  uint64_t allocated_ = 0;
+  uint64_t code_generation_ = 0;
+  size_t sweep_at_ = 0;
+  bool has_new_peak_ = false;
+};
+
+}  // namespace tfmemtrace

@@ -1,0 +1,163 @@
+#include "preload/writer/thread.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+
+#include <csetjmp>
+#include <csignal>
+#include <cstdlib>
+
+#include "preload/capture/channel.h"
+#include "preload/capture/loaded_code.h"
+#include "preload/capture/system_calls.h"
+#include "preload/log.h"
+#include "preload/writer/writer.h"
+
+namespace tfmemtrace {
+namespace {
+
+constexpr size_t kStackBytes = 512 << 10;
+constexpr uint64_t kFinishWaitMilliseconds = 2000;
+constexpr std::string_view kNoThread = "tracing stopped: cannot start the writer's thread";
+
+enum Phase : uint32_t { kNotStarted, kRunning, kFinished };
+
+struct State {
+  std::atomic<uint32_t> phase = kNotStarted;
+  std::atomic<uint64_t> allocated = 0;
+  WriterRequests requests;
+  pid_t process = 0;
+  bool forked = false;
+  std::string_view last_words;  // From the writer to the thread that joins it.
+};
+constinit State g_state;
+constinit CodeRange g_loader;
+
+constinit thread_local std::jmp_buf* t_escape = nullptr;  // Set on the writer's thread only.
+constinit thread_local int64_t t_heap_bytes = 0;
+
+// vfork and a raw clone skip the fork handlers, and the writer is not that child's.
+bool IsOurProcess() { return getpid() == g_state.process; }
+
+// In a table of our own, the job cannot close or reuse our descriptors, nor we take its numbers.
+// Where the kernel or a sandbox refuses, TraceFile checks its descriptor before each write.
+void LeaveDescriptorTable() {
+  constexpr long kCloseRange = 436;
+  constexpr unsigned kUnshareFirst = 2;
+  syscall(kCloseRange, 0, ~0U, kUnshareFirst);
+}
+
+void* Write(void*) {
+  ++t_thread.suspended;
+  prctl(PR_SET_NAME, "tfmemtrace");
+  LeaveDescriptorTable();
+  std::jmp_buf escape;
+  t_escape = &escape;
+  if (setjmp(escape) == 0) {
+    // Never destroyed: it owns the last words, and the process is usually about to end.
+    g_state.last_words = (new Writer(g_state.requests, g_state.forked))->Run();
+  } else {
+    g_state.last_words = "tracing stopped: out of memory";
+  }
+  t_escape = nullptr;
+  return nullptr;
+}
+
+// Signals are blocked in the new thread: they are the job's.
+bool Spawn(pthread_t& thread, void* (*routine)(void*)) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  // The program's static TLS comes out of the stack, and may not fit in ours.
+  const bool started = pthread_create(&thread, &attributes, routine, nullptr) == 0 ||
+                       pthread_create(&thread, nullptr, routine, nullptr) == 0;
+  pthread_attr_destroy(&attributes);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return started;
+}
+
+void Conclude() {
+  g_channel.Close();
+  if (!g_state.last_words.empty()) Log(g_state.last_words);
+  g_state.phase = kFinished;
+  WakeSleepers(g_state.phase);
+}
+
+// Speaks for the writer, which has no stderr in its own descriptor table. It also ends last, so
+// that after a pthread_exit of main, the exit handlers run with the job's descriptors.
+void* Supervise(void*) {
+  ++t_thread.suspended;
+  prctl(PR_SET_NAME, "tfmemtrace-log");
+  pthread_detach(pthread_self());
+  if (pthread_t writer; Spawn(writer, Write)) {
+    pthread_join(writer, nullptr);
+  } else {
+    g_state.last_words = kNoThread;
+  }
+  Conclude();
+  return nullptr;
+}
+
+}  // namespace
+
+void ResetWriter(bool forked) {
+  new (&g_state) State{.process = getpid(), .forked = forked};
+  if (!forked) g_loader = FindCode(getauxval(AT_BASE));
+}
+
+void StartWriter() {
+  uint32_t phase = g_state.phase.load(std::memory_order_relaxed);
+  if (phase != kNotStarted || !g_channel.is_open() || !IsOurProcess()) return;
+  if (!g_state.phase.compare_exchange_strong(phase, kRunning)) return;
+  const ErrnoKeeper keeper;
+  const Suspension suspension;
+  g_channel.AttachWriter();
+  if (pthread_t supervisor; !Spawn(supervisor, Supervise)) {
+    g_channel.Close();
+    g_state.last_words = kNoThread;  // This is a hook path, so FinishTrace says it.
+    g_state.phase = kNotStarted;
+  }
+}
+
+void StartWriterIfWorthwhile(uint64_t bytes, std::span<const uintptr_t> stack) {
+  if (g_state.phase.load(std::memory_order_relaxed) != kNotStarted) return;
+  const uint64_t allocated = g_state.allocated.fetch_add(bytes, std::memory_order_relaxed) + bytes;
+  if (allocated < Writer::kWorthTracingBytes && !g_channel.exact() && !g_channel.crowded()) return;
+  // The loader allocates halfway through changing the tables that a new thread is built from.
+  if (stack.empty() || !g_loader.Contains(stack.front())) StartWriter();
+}
+
+void FinishTrace() {
+  if (!IsOurProcess()) return;
+  if (g_state.phase == kNotStarted) return Conclude();
+  g_state.requests.finish = true;
+  g_channel.Summon(0);
+  WaitUntil(g_state.phase, kFinishWaitMilliseconds, [] { return g_state.phase == kFinished; });
+}
+
+void CheckpointTrace() {
+  if (!IsOurProcess() || !g_channel.is_open()) return;
+  g_state.requests.checkpoint = true;
+  g_channel.Summon(kFinishWaitMilliseconds);
+  g_state.requests.checkpoint = false;
+}
+
+void CountOwnHeap(void* block, int sign) {
+  if (t_escape != nullptr) t_heap_bytes += sign * static_cast<int64_t>(malloc_usable_size(block));
+}
+
+uint64_t OwnHeapBytes() { return t_heap_bytes; }
+
+void RunOutOfMemory() {
+  // Only the writer may allocate after start-up.
+  if (t_escape != nullptr) std::longjmp(*t_escape, 1);
+  std::abort();
+}
+
+}  // namespace tfmemtrace

@@ -1,0 +1,29 @@
+// Starts and stops the writer's thread.
+//
+// It starts only once the process has allocated enough to matter. A thread would change small
+// helpers: unshare(CLONE_NEWUSER), for one, refuses a process that has two.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace tfmemtrace {
+
+// At start-up, and in a forked child.
+void ResetWriter(bool forked);
+
+void StartWriter();
+
+// For the recorder: `bytes` more have been allocated, from the native stack `stack`.
+void StartWriterIfWorthwhile(uint64_t bytes, std::span<const uintptr_t> stack);
+
+// Both wait a bounded time, and are safe in a signal handler and after vfork.
+void FinishTrace();
+void CheckpointTrace();  // Before an exec, which may fail.
+
+// For the library's own allocations.
+void CountOwnHeap(void* block, int sign);
+uint64_t OwnHeapBytes();
+[[noreturn]] void RunOutOfMemory();
+
+}  // namespace tfmemtrace

@@ -1,0 +1,111 @@
+#include "preload/writer/trace_file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "proto/framing.h"
+
+namespace tfmemtrace {
+namespace {
+
+constexpr int kOpenFlags = O_WRONLY | O_APPEND | O_NOFOLLOW | O_CLOEXEC;
+constexpr int kAttempts = 1000;
+// If we share the job's descriptor table, we stay clear of the numbers that it is given.
+constexpr int kHighDescriptor = 900;
+
+bool MakeFolders(const std::string& path) {
+  if (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST) return true;
+  const size_t slash = path.rfind('/');
+  if (errno != ENOENT || slash == 0 || slash == std::string::npos) return false;
+  return MakeFolders(path.substr(0, slash)) && (mkdir(path.c_str(), 0777) == 0 || errno == EEXIST);
+}
+
+bool IsSameFile(int descriptor, const struct stat& identity, struct stat& now) {
+  return fstat(descriptor, &now) == 0 && now.st_dev == identity.st_dev &&
+         now.st_ino == identity.st_ino;
+}
+
+}  // namespace
+
+std::string TraceFile::PathFor(const std::string& directory, std::string_view run, pid_t process,
+                               int attempt) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+  std::string name(run.substr(0, 100));
+  std::ranges::replace_if(
+      name, [&](char c) { return kPlain.find(c) == std::string::npos; }, '_');
+  name += "." + std::to_string(process) + (attempt == 0 ? "" : "." + std::to_string(attempt));
+  return directory + "/" + name + std::string(framing::kExtension);
+}
+
+bool TraceFile::Create(const std::string& directory, std::string_view run) {
+  path_ = directory;
+  if (!MakeFolders(directory)) return Fail("cannot create");
+  // A pid comes again after exec, and on other hosts.
+  for (int attempt = 0; attempt < kAttempts && !is_open(); ++attempt) {
+    path_ = PathFor(directory, run, getpid(), attempt);
+    if (!Adopt(open(path_.c_str(), kOpenFlags | O_CREAT | O_EXCL, 0600)) && errno != EEXIST) break;
+  }
+  if (!is_open() || fstat(descriptor_, &identity_) != 0) return Fail("cannot create");
+  compressor_ = ZSTD_createCCtx();
+  if (compressor_ == nullptr) return Fail("cannot compress");
+  ZSTD_CCtx_setParameter(compressor_, ZSTD_c_compressionLevel, 1);
+  ZSTD_CCtx_setParameter(compressor_, ZSTD_c_checksumFlag, 1);
+  const framing::FileHeader header;
+  return Write({reinterpret_cast<const char*>(&header), sizeof header});
+}
+
+bool TraceFile::Append(std::string_view chunk) {
+  framing::ChunkHeader header;
+  frame_.resize(sizeof header + ZSTD_compressBound(chunk.size()));
+  const size_t size = ZSTD_compress2(compressor_, frame_.data() + sizeof header,
+                                     frame_.size() - sizeof header, chunk.data(), chunk.size());
+  if (ZSTD_isError(size) != 0) return Fail("cannot compress");
+  header.size = size;
+  std::memcpy(frame_.data(), &header, sizeof header);
+  return CheckDescriptor() && Write({frame_.data(), sizeof header + size});
+}
+
+bool TraceFile::Adopt(int descriptor) {
+  if (descriptor < 0) return false;
+  const int high = fcntl(descriptor, F_DUPFD_CLOEXEC, kHighDescriptor);
+  if (high >= 0) close(descriptor);
+  descriptor_ = high >= 0 ? high : descriptor;
+  return true;
+}
+
+bool TraceFile::Write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written <= 0) return Fail("cannot write");
+    bytes.remove_prefix(written);
+    size_ += written;
+  }
+  return true;
+}
+
+bool TraceFile::CheckDescriptor() {
+  struct stat now = {};
+  // If the number now means one of the job's files, it is not ours to close.
+  if (!IsSameFile(descriptor_, identity_, now) &&
+      !(Adopt(open(path_.c_str(), kOpenFlags)) && IsSameFile(descriptor_, identity_, now))) {
+    return Fail("cannot reopen");
+  }
+  if (now.st_nlink != 0) return true;
+  error_ = path_ + " was deleted";
+  return false;
+}
+
+bool TraceFile::Fail(std::string_view action) {
+  const char* const reason = strerror(errno);
+  error_ = std::string(action) + " " + path_ + ": " + reason;
+  return false;
+}
+
+}  // namespace tfmemtrace

@@ -1,0 +1,271 @@
+#include "preload/writer/writer.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "preload/capture/channel.h"
+#include "preload/capture/system_calls.h"
+#include "preload/capture/unwinder.h"
+#include "preload/settings.h"
+#include "preload/writer/files.h"
+
+namespace tfmemtrace {
+namespace {
+
+// Ticks come faster at first, so that a short run has enough of them to be judged.
+constexpr uint64_t kEarlyMilliseconds = 30'000;
+constexpr uint64_t kEarlyTickMilliseconds = 50;
+constexpr uint64_t kTickMilliseconds = 200;
+constexpr uint64_t kLateMilliseconds = 25;
+constexpr uint64_t kThreadCheckMilliseconds = 500;
+constexpr uint64_t kOwnThreads = 2;
+
+// Together these keep a chunk within framing::kMaxChunkBytes.
+constexpr size_t kChunkBytes = 512 << 10;
+constexpr size_t kEntriesPerTick = 20'000;
+
+template <typename Event>
+const Record<Event>& As(const void* record) {
+  return *static_cast<const Record<Event>*>(record);
+}
+
+IntervalControl::Clocks ReadClocks(uint64_t now) {
+  return {now, ClockMilliseconds(CLOCK_PROCESS_CPUTIME_ID)};
+}
+
+ProcessFacts DescribeProcess(bool forked) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return {.run = GetSettings().run.substr(0, framing::kMaxTextBytes),
+          .host = host.data(),
+          .pid = static_cast<uint32_t>(getpid()),
+          .parent_pid = static_cast<uint32_t>(getppid()),
+          .start_unix_ms = ClockMilliseconds(CLOCK_REALTIME) - g_channel.Now(CLOCK_MONOTONIC),
+          .executable = RealPath("/proc/thread-self/exe"),
+          .directory = GetSettings().starting_directory,
+          .forked = forked,
+          .exact = g_channel.exact(),
+          .allocator = AllocatorFile()};
+}
+
+std::string ShellQuote(const std::string& word) {
+  constexpr const char* kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./";
+  if (word.find_first_not_of(kPlain) == std::string::npos) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+  return quoted + "'";
+}
+
+}  // namespace
+
+Writer::Writer(WriterRequests& requests, bool forked)
+    : requests_(requests), interval_(ReadClocks(0)), wanted_(g_channel.exact()) {
+  encoder_.Add(DescribeProcess(forked));
+}
+
+const std::string& Writer::Run() {
+  while (true) {
+    const uint32_t round = g_channel.BeginRound();
+    const bool more = RunRound(g_channel.Now(CLOCK_MONOTONIC));
+    if (!more) g_channel.Close();
+    g_channel.EndRound(round);
+    if (!more) return last_words_;
+    const uint64_t now = g_channel.Now(CLOCK_MONOTONIC);
+    if (now < next_tick_) g_channel.AwaitSummons(round, next_tick_ - now);
+  }
+}
+
+bool Writer::RunRound(uint64_t now) {
+  // Read before the ring is drained, so that the trace has all that came before the request.
+  bool finish = requests_.finish;
+  const bool checkpoint = requests_.checkpoint.exchange(false);
+  if (now >= next_thread_check_) {
+    finish = finish || OnlyOwnThreadsRemain(kOwnThreads);
+    next_thread_check_ = now + kThreadCheckMilliseconds;
+  }
+  const bool due = now >= next_tick_;
+  Drain();
+  AdaptInterval(now);
+  const bool urgent = std::exchange(urgent_, false) && ledger_.has_new_peak();
+  if (due || urgent || finish || checkpoint) CutTick(now, true);
+  if (wanted_ && (finish || checkpoint)) encoder_.Add(finish ? EndReason::kExit : EndReason::kExec);
+  // An exec takes a moment, and a tick in that moment would undo the End.
+  if (checkpoint) next_tick_ = now + kTickMilliseconds;
+  Flush();
+  if (finish && !stopped_) last_words_ = Farewell();
+  return !finish && !stopped_;
+}
+
+void Writer::Drain() {
+  const uint64_t lost_unmaps = g_channel.losses.unmaps.exchange(0);
+  g_channel.ring.Drain([this](const void* record) { Consume(record); });
+  g_channel.addresses.SweepUnsent([this](uint32_t slot) {
+    if (IsTickFull()) CutTick(last_tick_, false);
+    return ledger_.Free(slot);
+  });
+  if (lost_unmaps != 0) ledger_.ForgetMappings();
+  tick_.lost_other += lost_unmaps;
+}
+
+void Writer::Consume(const void* record) {
+  const auto& header = *static_cast<const EventHeader*>(record);
+  // Events carry their own time, so a writer that ran late still cuts ticks in the right places.
+  if (header.time > next_tick_ + kLateMilliseconds) CutTick(header.time - 1, false);
+  switch (header.type) {
+    case EventType::kAllocation:
+      ledger_.Allocate(As<AllocationEvent>(record));
+      interval_.CountSample();
+      urgent_ |= As<AllocationEvent>(record).event.size >= kUrgentBytes;
+      break;
+    case EventType::kFree:
+      ledger_.Free(As<FreeEvent>(record).event.slot);
+      g_channel.addresses.Release(As<FreeEvent>(record).event.slot);
+      break;
+    case EventType::kHandOff:
+      ledger_.HandOff(As<HandOffEvent>(record).event, header.time);
+      break;
+    case EventType::kMap:
+      ledger_.Map(As<MapEvent>(record));
+      urgent_ |= As<MapEvent>(record).event.size >= kUrgentBytes;
+      break;
+    case EventType::kUnmap:
+      ledger_.Unmap(As<UnmapEvent>(record).event);
+      break;
+    case EventType::kFailure:
+      Fail(As<FailureEvent>(record));
+      break;
+    case EventType::kText:
+      encoder_.Add(As<TextEvent>(record));
+      break;
+    case EventType::kFrame:
+      encoder_.Add(As<FrameEvent>(record));
+      break;
+    case EventType::kOp:
+      encoder_.Add(As<OpEvent>(record));
+      break;
+    case EventType::kStage:
+      encoder_.Add(As<StageEvent>(record));
+      break;
+    case EventType::kCount: {
+      const CountEvent& count = As<CountEvent>(record).event;
+      tick_.counts[{count.counter, count.frame, count.stage}] += count.change;
+      break;
+    }
+    case EventType::kNote:
+      encoder_.Add(As<NoteEvent>(record));
+      wanted_ |= As<NoteEvent>(record).event.kind == NoteEvent::kMark;
+      break;
+  }
+  if (IsTickFull()) CutTick(header.time, false);
+  if (encoder_.bytes().size() >= kChunkBytes) Flush();
+}
+
+void Writer::Fail(const Record<FailureEvent>& record) {
+  Site& site = ledger_.Intern(record.event.origin, record.stack());
+  RefreshDefinitions();
+  Define(site);
+  tick_.failure = record.event.failure;
+  tick_.failure_site = site.id;
+  CutTick(record.header.time, true);
+}
+
+void Writer::AdaptInterval(uint64_t now) {
+  if (!GetSettings().sample_interval) {
+    g_channel.interval.store(interval_.Adapt(ReadClocks(now), ledger_.live_bytes()),
+                             std::memory_order_relaxed);
+  }
+}
+
+bool Writer::IsTickFull() const {
+  return ledger_.changed_sites() + tick_.counts.size() >= kEntriesPerTick;
+}
+
+// Unless the tick is `current`, the kernel's figures would belong to a later time.
+void Writer::CutTick(uint64_t time, bool current) {
+  tick_.time = last_tick_ = std::max(time, last_tick_);
+  next_tick_ =
+      last_tick_ + (time < kEarlyMilliseconds ? kEarlyTickMilliseconds : kTickMilliseconds);
+  wanted_ |= ledger_.host_peak() >= kWorthTracingBytes || DescribeMemory(1);
+  // A helper's changes stay in the ledger, in case it turns out to be more.
+  if (!wanted_ && !IsTickFull()) return;
+
+  RefreshDefinitions();
+  tick_.changes = ledger_.TakeChanges();
+  for (const SiteLevel& entry : tick_.changes.levels) Define(*entry.site);
+  for (const Peak& peak : tick_.changes.peaks) {
+    for (const SiteLevel& entry : peak.levels) Define(*entry.site);
+  }
+  if (current) {
+    tick_.system = probe_.Sample(tick_.time);
+    PollTotals();
+  }
+  const uint64_t interval = g_channel.interval.load(std::memory_order_relaxed);
+  if (std::exchange(written_interval_, interval) != interval) tick_.sample_interval = interval;
+  tick_.lost_allocations = g_channel.losses.allocations.exchange(0);
+  tick_.lost_bytes = g_channel.losses.bytes.exchange(0);
+  tick_.lost_other += g_channel.losses.facts.exchange(0);
+  encoder_.Add(tick_);
+  tick_ = {};
+  if (encoder_.bytes().size() >= kChunkBytes) Flush();
+}
+
+void Writer::RefreshDefinitions() {
+  if (modules_.Refresh()) {
+    ForgetFrameRules();
+    ledger_.SeparateNewSites();
+  }
+  while (const auto memory = DescribeMemory(written_totals_.size() + 1)) {
+    written_totals_.push_back({static_cast<MemoryId>(written_totals_.size() + 1)});
+    encoder_.Add(written_totals_.back().memory, *memory);
+  }
+}
+
+void Writer::Define(Site& site) {
+  if (site.id != 0) return;
+  encoder_.Add(site, modules_);
+  if (encoder_.bytes().size() >= kChunkBytes) Flush();
+}
+
+void Writer::PollTotals() {
+  for (Totals& written : written_totals_) {
+    const Memory& memory = MemoryTotals(written.memory);
+    const Totals now{written.memory, memory.in_use, memory.peak_in_use, memory.reserved,
+                     memory.limit};
+    if (std::exchange(written, now) != now) tick_.totals.push_back(now);
+  }
+}
+
+void Writer::Flush() {
+  if (encoder_.bytes().empty() || (!wanted_ && encoder_.bytes().size() < kChunkBytes)) return;
+  wanted_ = true;
+  const Settings& settings = GetSettings();
+  if (!stopped_ && file_.is_open() &&
+      file_.size() + encoder_.bytes().size() > settings.max_trace_bytes) {
+    encoder_.Clear();
+    encoder_.Add(EndReason::kSizeCap);
+    file_.Append(encoder_.bytes());
+    Stop("the trace reached its size cap; TFMEMTRACE_MAX_SIZE raises it");
+  }
+  if (!stopped_ && !((file_.is_open() || file_.Create(settings.directory, settings.run)) &&
+                     file_.Append(encoder_.bytes()))) {
+    Stop(file_.error());
+  }
+  encoder_.Clear();
+}
+
+void Writer::Stop(const std::string& reason) {
+  stopped_ = true;
+  last_words_ = "tracing stopped: " + reason;
+}
+
+// One line a run is enough, so a process whose parent has a trace leaves it to the parent.
+std::string Writer::Farewell() const {
+  const Settings& settings = GetSettings();
+  const std::string parents = TraceFile::PathFor(settings.directory, settings.run, getppid());
+  if (!file_.is_open() || settings.quiet || access(parents.c_str(), F_OK) == 0) return {};
+  return "trace written. Next: tfmemtrace report " + ShellQuote(settings.directory);
+}
+
+}  // namespace tfmemtrace

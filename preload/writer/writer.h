@@ -1,0 +1,70 @@
+// The writer's loop: drains the ring into the ledger, and writes a tick at regular times.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "preload/writer/encoder.h"
+#include "preload/writer/interval_control.h"
+#include "preload/writer/ledger.h"
+#include "preload/writer/modules.h"
+#include "preload/writer/system_probe.h"
+#include "preload/writer/trace_file.h"
+
+namespace tfmemtrace {
+
+// Set before a Summon of the channel.
+struct WriterRequests {
+  std::atomic<bool> finish = false;
+  std::atomic<bool> checkpoint = false;
+};
+
+class Writer {
+ public:
+  // A process that never holds this much is a helper, and leaves no trace.
+  static constexpr uint64_t kWorthTracingBytes = 4 << 20;
+
+  Writer(WriterRequests& requests, bool forked);
+
+  // Returns when the trace ends, with the line to print, if any.
+  const std::string& Run();
+
+ private:
+  bool RunRound(uint64_t now);
+  void Drain();
+  void Consume(const void* record);
+  void Fail(const Record<FailureEvent>& record);
+  void AdaptInterval(uint64_t now);
+
+  bool IsTickFull() const;
+  void CutTick(uint64_t time, bool current);
+  void RefreshDefinitions();
+  void Define(Site& site);
+  void PollTotals();
+  void Flush();
+  void Stop(const std::string& reason);
+  std::string Farewell() const;
+
+  WriterRequests& requests_;
+  Ledger ledger_;
+  ModuleTable modules_;
+  SystemProbe probe_;
+  IntervalControl interval_;
+  Encoder encoder_;
+  TraceFile file_;
+
+  Tick tick_;  // The next one, as far as it is known.
+  std::vector<Totals> written_totals_;
+  uint64_t written_interval_ = 0;
+  uint64_t last_tick_ = 0;
+  uint64_t next_tick_ = 0;
+  uint64_t next_thread_check_ = 0;
+  bool wanted_ = false;  // The process is no mere helper.
+  bool urgent_ = false;
+  bool stopped_ = false;
+  std::string last_words_;
+};
+
+}  // namespace tfmemtrace
