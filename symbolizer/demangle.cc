@@ -60,7 +60,7 @@ size_t SkipBrackets(std::string_view text, size_t open) {
 }
 
 // Just past the template arguments that start at `open`, or kNone. The demangler wraps a
-// greater-than in brackets, but prints a less-than as (a)<(b) or a<(b), and a shift as (a)<<(b).
+// greater-than in brackets, but prints a less-than as (a)<(b), and a shift as (a)<<(b).
 size_t SkipArguments(std::string_view text, size_t open) {
   int depth = 1;
   for (size_t at = open + 1; at < text.size();) {
@@ -73,7 +73,8 @@ size_t SkipArguments(std::string_view text, size_t open) {
                rest.starts_with("->") || (rest.starts_with(">>(") && text[at - 1] == ')')) {
       at += 2;
     } else {
-      depth += rest[0] == '<' && text[at - 1] != ')' ? 1 : 0;
+      const bool after_operand = text[at - 1] == ')' && !text.substr(0, at).ends_with("operator()");
+      depth += rest[0] == '<' && !after_operand ? 1 : 0;
       depth -= rest[0] == '>' ? 1 : 0;
       ++at;
       if (depth == 0) {
@@ -178,7 +179,8 @@ std::string_view WithoutSuffixes(std::string_view symbol) {
 
 // The demangler refuses a symbol of over 1024 characters. Its outer scopes still say a lot.
 std::string OuterScopes(std::string_view symbol) {
-  std::string_view rest = symbol.substr(std::min(symbol.find_first_not_of("_ZNKL"), symbol.size()));
+  std::string_view rest =
+      symbol.substr(std::min(symbol.find_first_not_of("_ZNKLRO"), symbol.size()));
   std::string scopes = Consume(rest, "St") ? "std::" : "";
   for (size_t length = 0;;) {
     const auto [digits_end, error] = std::from_chars(rest.begin(), rest.end(), length);

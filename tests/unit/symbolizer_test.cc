@@ -39,6 +39,7 @@ TEST_CASE("operators keep their signs") {
   CHECK(Shorten("S& operator<< <A>(S&, A)") == "operator<< <A>");
   CHECK(Shorten("operator delete[](void*)") == "operator delete[]");
   CHECK(Shorten("A::operator unsigned long() const") == "A::operator unsigned long");
+  CHECK(Shorten("F<A::operator()<2>()::B>::Run()") == "F<A::operator()<2>()::B>::Run");
   CHECK(Shorten("ns::cooperator<int>::Run()") == "ns::cooperator<int>::Run");
 }
 
