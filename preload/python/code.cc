@@ -5,7 +5,6 @@
 #include <atomic>
 #include <optional>
 #include <string_view>
-#include <utility>
 
 #include "preload/capture/facts.h"
 #include "preload/python/interpreter.h"
@@ -38,7 +37,6 @@ constinit std::array<IdSlot, size_t{1} << kSlotBits> g_ids;
 
 IdSlot& SlotOf(uintptr_t code) { return g_ids[(code * 0x9e3779b97f4a7c15) >> (64 - kSlotBits)]; }
 
-using Destructor = void (*)(void*);
 constinit Destructor g_destroy_code = nullptr;
 using Callback = void (*)();
 constinit Callback g_also = nullptr;
@@ -89,8 +87,8 @@ std::optional<Source> ReadSource(uintptr_t code) {
 
 void WatchCodeObjects(void (*also)()) {
   g_also = also;
-  auto* destructor = reinterpret_cast<Destructor*>(g_interpreter.code_type + kTypeDealloc);
-  g_destroy_code = std::exchange(*destructor, DestroyCode);
+  g_destroy_code = Field<Destructor>(g_interpreter.code_type, kTypeDealloc);
+  SetField(g_interpreter.code_type, kTypeDealloc, &DestroyCode);
 }
 
 Id CodeId(uintptr_t code) {

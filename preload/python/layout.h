@@ -11,9 +11,9 @@
 
 namespace tfmemtrace::python {
 
-enum class LineFormat : uint8_t { kLnotab, kLinetable, kLocations };
+enum LineFormat : uint8_t { kLnotab, kLinetable, kLocations };
 
-inline constexpr uint16_t kAbsent = 0xffff;
+inline constexpr uint16_t kNone = 0xffff;
 
 struct Layout {
   uint16_t minor;
@@ -36,22 +36,22 @@ struct Layout {
 
   uint16_t ascii_size;
   uint16_t compact_size;
-  uint16_t debug_padding;  // What PYTHONMALLOC=debug adds to each block.
+  uint16_t debug_padding;     // What PYTHONMALLOC=debug adds to each block.
+  uint16_t spare_keys_count;  // From the start of the interpreter's free list of dict keys.
   LineFormat line_format;
 };
 
 // clang-format off
 inline constexpr std::array<Layout, 8> kLayouts = {{
-//     thread              frame                   code                              str
-//     id  frame cframe    caller code instr owner size file name line lines traceable
-  { 7, 176, 24, kAbsent,   24, 32, 104, kAbsent,   144,  96, 104, 36, 112, kAbsent,  48, 72,  32, LineFormat::kLnotab},
-  { 8, 176, 24, kAbsent,   24, 32, 104, kAbsent,   176, 104, 112, 40, 120, kAbsent,  48, 72,  24, LineFormat::kLnotab},
-  { 9, 176, 24, kAbsent,   24, 32, 104, kAbsent,   176, 104, 112, 40, 120, kAbsent,  48, 72,  24, LineFormat::kLnotab},
-  {10, 176, 24, kAbsent,   24, 32,  96, kAbsent,   176, 104, 112, 40, 120, kAbsent,  48, 72,  24, LineFormat::kLinetable},
-  {11, 152, 56,       8,   48, 32,  56,      69,   184, 112, 120, 72, 136,     168,  48, 72,  24, LineFormat::kLocations},
-  {12, 136, 56,       0,    8,  0,  56,      70,   192, 112, 120, 68, 136,     176,  40, 56,  24, LineFormat::kLocations},
-  {13, 152, 72, kAbsent,    8,  0,  56,      70,   200, 112, 120, 68, 136,     184,  40, 56,  24, LineFormat::kLocations},
-  {14, 152, 72, kAbsent,    8,  0,  56,      74,   208, 112, 120, 68, 136,     192,  40, 56,  24, LineFormat::kLocations},
+//     thread          frame               code                            str     heap
+  { 7, 176, 24, kNone, 24, 32, 104, kNone, 144,  96, 104, 36, 112, kNone, 48, 72, 32, kNone, kLnotab},
+  { 8, 176, 24, kNone, 24, 32, 104, kNone, 176, 104, 112, 40, 120, kNone, 48, 72, 24, kNone, kLnotab},
+  { 9, 176, 24, kNone, 24, 32, 104, kNone, 176, 104, 112, 40, 120, kNone, 48, 72, 24, kNone, kLnotab},
+  {10, 176, 24, kNone, 24, 32,  96, kNone, 176, 104, 112, 40, 120, kNone, 48, 72, 24,   640, kLinetable},
+  {11, 152, 56,     8, 48, 32,  56,    69, 184, 112, 120, 72, 136,   168, 48, 72, 24,   640, kLocations},
+  {12, 136, 56,     0,  8,  0,  56,    70, 192, 112, 120, 68, 136,   176, 40, 56, 24,   644, kLocations},
+  {13, 152, 72, kNone,  8,  0,  56,    70, 200, 112, 120, 68, 136,   184, 40, 56, 24,   640, kLocations},
+  {14, 152, 72, kNone,  8,  0,  56,    74, 208, 112, 120, 68, 136,   192, 40, 56, 24,     8, kLocations},
 }};
 // clang-format on
 
@@ -61,6 +61,10 @@ inline constexpr size_t kObjectType = 8;
 inline constexpr size_t kObjectLength = 16;  // Of a bytes or a str.
 inline constexpr size_t kBytesData = 32;
 inline constexpr size_t kStringState = 32;
+inline constexpr size_t kDictWatchers = 24;  // A byte, from 3.12.
+inline constexpr size_t kDictKeys = 32;
+inline constexpr size_t kSmallestType = 400;
+inline constexpr size_t kLargestType = 512;
 inline constexpr size_t kTypeBasicSize = 32;
 inline constexpr size_t kTypeDealloc = 48;
 inline constexpr size_t kInstructionSize = 2;
@@ -75,5 +79,12 @@ T Field(uintptr_t object, size_t offset) {
   std::memcpy(&value, reinterpret_cast<const void*>(object + offset), sizeof value);
   return value;
 }
+
+template <typename T>
+void SetField(uintptr_t object, size_t offset, T value) {
+  std::memcpy(reinterpret_cast<void*>(object + offset), &value, sizeof value);
+}
+
+using Destructor = void (*)(void* object);
 
 }  // namespace tfmemtrace::python

@@ -1,6 +1,7 @@
 #include "preload/python/python.h"
 
 #include "preload/python/code.h"
+#include "preload/python/free_lists.h"
 #include "preload/python/interpreter.h"
 #include "preload/python/objects.h"
 #include "preload/python/readers.h"
@@ -10,6 +11,7 @@ namespace tfmemtrace::python {
 void Initialize() {
   if (FindInterpreter()) {
     WatchObjects();
+    BypassFreeLists();
     WatchCodeObjects(RewatchObjects);
   }
 }

@@ -45,7 +45,7 @@ class Frames {
  private:
   // False for a frame that is a shim, half built or being torn down.
   bool Read() {
-    const bool has_owner = layout_.frame_owner != kAbsent;
+    const bool has_owner = layout_.frame_owner != kNone;
     const uint8_t owner = has_owner ? Field<uint8_t>(frame_, layout_.frame_owner) : 0;
     if (owner >= kFirstShimOwner) {
       return false;
@@ -86,7 +86,7 @@ uintptr_t InnermostFrame(uintptr_t thread) {
     return 0;
   }
   uintptr_t frame = Field(thread, layout.thread_frame);
-  if (layout.cframe_frame != kAbsent && frame != 0 && !FinalizingSinceRead()) {
+  if (layout.cframe_frame != kNone && frame != 0 && !FinalizingSinceRead()) {
     frame = Field(frame, layout.cframe_frame);
   }
   return FinalizingSinceRead() ? 0 : frame;
