@@ -1,7 +1,7 @@
 // Where CPython keeps what we read: the one place that knows how its versions differ.
 //
 // All numbers are for 64-bit release builds with a GIL, and most are byte offsets.
-// tests/python/check_layout.c asserts each of them against an interpreter's own headers.
+// tests/python/programs/check_layout.c asserts them against an interpreter's own headers.
 #pragma once
 
 #include <array>

@@ -1,0 +1,160 @@
+"""Python stacks and small objects, on one interpreter. scripts/python-matrix tries the others."""
+
+import json
+import os
+import shutil
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from facts import Facts
+from harness import PROGRAMS, execute, lines_marked
+
+PYTHON = os.environ.get("TFMEMTRACE_TEST_PYTHON", sys.executable)
+SCRIPTS = Path(__file__).parent / "programs"
+HOSTILE_CASES = [
+    "recursion",
+    "generators",
+    "coroutines",
+    "greenlets",
+    "new_code",
+    "nested_containers",
+    "signals_and_forks",
+    "daemon_threads",
+]
+
+
+@pytest.fixture(scope="module")
+def config():
+    """How the interpreter was built."""
+    code = """if True:
+        import json, platform, sys, sysconfig
+        print(json.dumps(dict(sysconfig.get_config_vars(), version=platform.python_version(),
+                              minor=sys.version_info[1], home=sys.base_prefix)))"""
+    return json.loads(execute([PYTHON, "-c", code]).stdout)
+
+
+def only_trace(job):
+    (path,) = job.trace_files()
+    return Facts(path)
+
+
+def bytes_by_line(facts, file):
+    sizes = Counter()
+    for site, size in facts.live():
+        sizes[facts.line_in(site.python, file)] += size
+    return sizes
+
+
+def test_layout_agrees_with_the_headers(config):
+    layout = execute([PROGRAMS / "print_layout", config["minor"]]).stdout.split()
+    includes = [f"-I{config['INCLUDEPY']}{folder}" for folder in ("", "/internal")]
+    execute(["cc", "-fsyntax-only", "-w", *includes, *layout, SCRIPTS / "check_layout.c"])
+
+
+def test_stacks_are_those_that_python_reports(job, config):
+    done = job.run(PYTHON, SCRIPTS / "stacks.py", TFMEMTRACE_SAMPLE="exact")
+    expected = Counter(tuple(map(tuple, stack)) for stack in json.loads(done.stdout))
+    facts = only_trace(job)
+    found = Counter()
+    for site, size in facts.live():
+        if size % 1009 == 0 and (stack := facts.stack(site.python)):
+            found[tuple(map(tuple, stack))] += (size // 1009) * (stack[0].function == "probe")
+    assert expected.total() > 300
+    assert +found == expected
+    assert facts.notes("AVAILABLE")["python.stacks"] == config["version"]
+    assert "python.objects" in facts.notes("AVAILABLE")
+
+
+def check_objects(job, config, output, *, tolerance, padded=False):
+    expected = json.loads(output)
+    if config["minor"] == 9:  # It hides its free list of key tables.
+        del expected["DICT"]
+    script = SCRIPTS / "objects.py"
+    sizes = bytes_by_line(only_trace(job), script)
+    for mark, size in expected.items():
+        found = sum(sizes.pop(line, 0) for line in lines_marked(script, mark))
+        if padded:
+            assert size < found < size * 1.9, mark
+        else:
+            assert found == pytest.approx(size, rel=tolerance), mark
+    return sizes
+
+
+@pytest.mark.parametrize("allocator", ["", "pymalloc", "malloc"])
+def test_small_objects_land_on_the_line_that_makes_them(job, config, allocator):
+    arguments = [SCRIPTS / "objects.py", 3000, "restart-tracemalloc"]
+    done = job.run(PYTHON, *arguments, TFMEMTRACE_SAMPLE="exact", PYTHONMALLOC=allocator)
+    others = check_objects(job, config, done.stdout, tolerance=0.02)
+    # Neither temporaries nor arenas count.
+    churn = range(11, lines_marked(arguments[0], "DICT")[0])
+    assert config["minor"] == 9 or sum(others[line] for line in churn) < 10_000
+
+
+@pytest.mark.parametrize("option", ["-Xdev", "-Xtracemalloc"])
+def test_small_objects_under_other_hooks(job, config, option):
+    done = job.run(PYTHON, option, SCRIPTS / "objects.py", 1000, TFMEMTRACE_SAMPLE="exact")
+    check_objects(job, config, done.stdout, tolerance=0, padded=True)
+
+
+def test_small_objects_when_sampled(job, config):
+    done = job.run(PYTHON, SCRIPTS / "objects.py", 60000, TFMEMTRACE_SAMPLE="2K")
+    check_objects(job, config, done.stdout, tolerance=0.15)  # Over five standard errors.
+
+
+@pytest.mark.parametrize("allocator", ["", "debug"])
+def test_python_that_is_started_again(job, config, allocator):
+    program = job.folder / "restart"
+    folder = config["LIBDIR"]
+    link = [f"-L{folder}", f"-Wl,-rpath,{folder}", f"-lpython{config['LDVERSION']}"]
+    execute(["cc", f"-I{config['INCLUDEPY']}", SCRIPTS / "restart.c", "-o", program, *link])
+    first = "kept = [{'n': str(n)} for n in range(1000)]"
+    last = "kept = [None] * 10000\nfor n in range(10000):\n  kept[n] = bytes(367)"
+    options = dict(PYTHONHOME=config["home"], PYTHONMALLOC=allocator, TFMEMTRACE_SAMPLE="exact")
+    job.run(program, first, last, **options)
+    found = bytes_by_line(only_trace(job), "<string>")[3]
+    assert found == pytest.approx(10000 * sys.getsizeof(bytes(367)), rel=0.01)
+
+
+@pytest.mark.parametrize("scale", [2, pytest.param(50, marks=pytest.mark.stress)])
+@pytest.mark.parametrize("case", HOSTILE_CASES)
+def test_the_job_is_unharmed(job, case, scale):
+    command = [PYTHON, "-Wignore", SCRIPTS / "hostile.py", case, scale]
+    plain = execute(command, status=7)
+    assert job.run(*command, status=7, TFMEMTRACE_SAMPLE="exact").stdout == plain.stdout
+    frames = [frame for path in job.trace_files() for frame in Facts(path).chunk.frames]
+    assert len(frames) > 100
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("allocator", ["", "debug", "malloc_debug"])
+def test_many_shutdowns_with_daemon_threads(job, allocator):
+    for _ in range(10):
+        options = dict(status=7, TFMEMTRACE_SAMPLE="exact", PYTHONMALLOC=allocator)
+        job.run(PYTHON, SCRIPTS / "hostile.py", "daemon_threads", 0, **options)
+
+
+@pytest.mark.parametrize(
+    "version, problem",
+    [
+        ("3.99.0", "is not a version that this build knows"),
+        ("2.7.18", "is not a version that this build knows"),
+        ("3.13.0b1", "is not a version that this build knows"),
+        ("3.12.1", "does not export its symbols"),
+    ],
+)
+def test_unreadable_interpreter_gets_a_note(job, version, problem):
+    job.run(PROGRAMS / "unknown_python", VERSION=f"{version} (main)", TFMEMTRACE_SAMPLE="exact")
+    facts = only_trace(job)
+    assert facts.notes("UNAVAILABLE")["python.stacks"] == f"Python {version} {problem}"
+    assert 1000 in [size for site, size in facts.live() if site.addresses]
+
+
+@pytest.mark.parametrize("name, noted", [("python3.11", True), ("other", False)])
+def test_program_without_symbols_gets_a_note_only_if_named_python(job, name, noted):
+    program = shutil.copy(PROGRAMS / "print_layout", job.folder / name)
+    job.run(program, 11, TFMEMTRACE_SAMPLE="exact")
+    facts = only_trace(job)
+    assert ("python.stacks" in facts.notes("UNAVAILABLE")) == noted
+    assert "python.stacks" not in facts.notes("AVAILABLE")
