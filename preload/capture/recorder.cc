@@ -56,6 +56,15 @@ void AlertWriter(uint64_t size, uint64_t interval, const NativeStack& stack) {
   if (size >= kUrgentBytes) g_channel.Summon(size >= kAwaitedBytes ? kUrgentWaitMilliseconds : 0);
 }
 
+// An address that is reused quickly fills its buckets with slots that await the writer.
+std::optional<AddressSet::Slot> TakeSlot(uintptr_t key) {
+  std::optional<AddressSet::Slot> slot = g_channel.addresses.Insert(key);
+  if (!slot && g_channel.Summon(g_channel.exact() ? kFailureWaitMilliseconds : 0)) {
+    slot = g_channel.addresses.Insert(key);
+  }
+  return slot;
+}
+
 [[gnu::noinline]] void RecordBlock(const void* block, size_t size, uint64_t interval, Layer layer,
                                    MemoryId memory) {
   // Still recorded here, so it was released past the hooks, or recorded by a hook below this one.
@@ -65,7 +74,7 @@ void AlertWriter(uint64_t size, uint64_t interval, const NativeStack& stack) {
   NativeStack stack;
   AllocationEvent event{CaptureOrigin(memory, stack), size, static_cast<uint32_t>(interval), 0};
   const uintptr_t key = KeyOf(block, layer);
-  const std::optional<AddressSet::Slot> slot = g_channel.addresses.Insert(key);
+  const std::optional<AddressSet::Slot> slot = TakeSlot(key);
   event.slot = slot.value_or(0);
   if (slot && g_channel.Send(Priority::kAllocation, event, std::as_bytes(stack.frames()))) {
     g_address_filter.Add(key);
