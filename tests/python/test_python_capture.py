@@ -67,7 +67,7 @@ def test_stacks_are_those_that_python_reports(job, config):
     assert "python.objects" in facts.notes("AVAILABLE")
 
 
-def check_objects(job, config, output, *, tolerance, padded=False):
+def check_objects(job, config, output, *, tolerance):
     expected = json.loads(output)
     if config["minor"] == 9:  # It hides its free list of key tables.
         del expected["DICT"]
@@ -75,10 +75,7 @@ def check_objects(job, config, output, *, tolerance, padded=False):
     sizes = bytes_by_line(only_trace(job), script)
     for mark, size in expected.items():
         found = sum(sizes.pop(line, 0) for line in lines_marked(script, mark))
-        if padded:
-            assert size < found < size * 1.9, mark
-        else:
-            assert found == pytest.approx(size, rel=tolerance), mark
+        assert found == pytest.approx(size, rel=tolerance), mark
     return sizes
 
 
@@ -92,10 +89,21 @@ def test_small_objects_land_on_the_line_that_makes_them(job, config, allocator):
     assert config["minor"] == 9 or sum(others[line] for line in churn) < 10_000
 
 
-@pytest.mark.parametrize("option", ["-Xdev", "-Xtracemalloc"])
-def test_small_objects_under_other_hooks(job, config, option):
-    done = job.run(PYTHON, option, SCRIPTS / "objects.py", 1000, TFMEMTRACE_SAMPLE="exact")
-    check_objects(job, config, done.stdout, tolerance=0, padded=True)
+def test_small_objects_under_debug_hooks(job, config):
+    done = job.run(PYTHON, "-Xdev", SCRIPTS / "objects.py", 1200, TFMEMTRACE_SAMPLE="exact")
+    check_objects(job, config, done.stdout, tolerance=0.04)  # Large blocks count with padding.
+
+
+def test_small_objects_under_tracemalloc(job):
+    script = job.script("""
+        import os, tracemalloc
+        kept = [bytes(367) for _ in range(1000)]
+        assert tracemalloc.get_object_traceback(kept[0])[0].lineno == 3
+        tracemalloc.stop()
+        os._exit(0)
+    """)
+    job.run(PYTHON, "-Xtracemalloc", script, TFMEMTRACE_SAMPLE="exact")
+    assert 400_000 < bytes_by_line(only_trace(job), script)[3] < 412_000
 
 
 def test_small_objects_when_sampled(job, config):
