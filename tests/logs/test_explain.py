@@ -140,7 +140,9 @@ PASTED = {
     "colour": lambda log: re.sub(r"\d+", "\x1b[1;31m\\g<0>\x1b[0m", log),
     "keras-2": prefixed("{}/900 [==>.......] - ETA: 9s - loss: 0.21\b\b\b"),
     "keras-3": prefixed("\r\x1b[1m {}/900\x1b[0m ━━━━━━━━ 2s 9ms/step - loss: 0.21"),
+    "tqdm": prefixed("\r 45%|████▌     | {}/900 [00:04<00:05, 9.1it/s]"),
     "slurm": prefixed(" 3: "),
+    "slurm-and-keras": lambda log: prefixed("3: ")(re.sub(STAMP, "\r 7/900 - 2s", log, count=6)),
     "mpi": prefixed("[1,3]<stderr>:"),
     "kubectl": prefixed("[pod/trainer-0/tf] 2026-12-25T04:11:22.{:09}Z "),
     "containerd": prefixed("2026-12-25T04:11:22.{:09}Z stderr F "),
@@ -188,6 +190,13 @@ def test_repeats_are_folded_and_different_failures_are_not(explain):
     events = explain.events((sample(FRAGMENTED) + sample("tf219-bfc-oom")) * 3)
     assert [event["count"] for event in events] == [3, 3]
     assert [reading(event) for event in events] == [READINGS[FRAGMENTED], READINGS["tf219-bfc-oom"]]
+
+
+def test_root_errors_are_one_failure(explain):
+    log = sample("tf214-gpu-oom")
+    error = re.search("OOM when.*GPU_0_bfc", log)[0]
+    log += f"2 root error(s) found.\n  (0) RESOURCE_EXHAUSTED:  {error}\n  (1) {error}\n"
+    assert explain.one(log)["count"] == 1
 
 
 def test_parts_of_a_dump(explain):

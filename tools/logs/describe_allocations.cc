@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <span>
 
 #include "tools/common/text.h"
@@ -47,7 +48,7 @@ std::string Sparkline(const Allocations& sums, uint64_t peak) {
   std::string line;
   for (const Allocations::Point& point : sums.usage) {
     const double share = static_cast<double>(point.bytes) / std::max<uint64_t>(peak, 1);
-    line += kLevels[static_cast<size_t>(share * (kLevels.size() - 1) + 0.5)];
+    line += kLevels[std::lround(share * (kLevels.size() - 1))];
   }
   return line;
 }

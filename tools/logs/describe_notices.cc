@@ -40,7 +40,7 @@ Section DescribeRefusal(const Notice& notice) {
 Section DescribeLargeAllocation(const Notice& notice) {
   return {.title = "LARGE TENSOR",
           .style = Style::kYellow,
-          .headline = Requests(notice) + " took over 10% of the host's free memory",
+          .headline = "more than 10% of the host's free memory at once: " + Requests(notice),
           .why =
               "This is a warning, not a failure, and TensorFlow prints only the first few. "
               "Often a whole dataset is being made into one tensor.",

@@ -61,6 +61,7 @@ bool Dump::ReadChunks(Message& message) {
   }
   const auto size = (message.kind == kRegion ? text : text.After("of size")).Integer();
   if (!size) return false;
+  lists_regions_ |= message.kind == kRegion || text.Has(" next ");
   if (message.kind == kRegion) region_bytes_ += *size;
   if (message.kind == kUsedChunk) used_bytes_ += *size;
   if (message.kind == kFreeChunk) {
@@ -135,15 +136,18 @@ bool Dump::AddGroup(std::optional<uint64_t> size, std::optional<uint64_t> count)
   return true;
 }
 
+// Stats that disagree with the summary's own total were cut short, or are another dump's.
+std::optional<Size> Dump::StatedInUse() const {
+  return Agree(stated_.in_use, chunk_total_) ? Better(stated_.in_use, chunk_total_) : chunk_total_;
+}
+
 // Current versions round their Stats, but the chunks add up to the exact figure.
 std::optional<Size> Dump::InUse() const {
-  // Stats that disagree with the summary's own total were cut short, or are another dump's.
-  const std::optional<Size> stated =
-      Agree(stated_.in_use, chunk_total_) ? Better(stated_.in_use, chunk_total_) : chunk_total_;
+  const std::optional<Size> stated = StatedInUse();
   const Size listed{used_bytes_};
   // A rounded total would hide a small chunk that is missing, so it takes two sums that agree.
   const bool confirmed =
-      stated ? used_bytes_ == group_bytes_ && stated->Matches(listed) : HasEveryChunk();
+      HasEveryChunk() && (!stated || (used_bytes_ == group_bytes_ && stated->Matches(listed)));
   return confirmed ? Better(stated, listed) : stated;
 }
 
@@ -151,9 +155,9 @@ bool Dump::HasEveryChunk() const {
   const Size listed{used_bytes_ + free_bytes_};
   if (!Agree(stated_.reserved, listed)) return false;
   if (stated_.reserved && stated_.reserved->slack == 0) return true;
-  return saw_wanted_bin_ && saw_summary_ && listed.bytes != 0 &&
-         (region_bytes_ == 0 || region_bytes_ == listed.bytes) &&
-         Agree(chunk_total_, Size{used_bytes_});
+  const std::optional<Size> in_use = StatedInUse();
+  return saw_wanted_bin_ && saw_summary_ && in_use && in_use->Matches(Size{used_bytes_}) &&
+         (region_bytes_ == listed.bytes || !lists_regions_);
 }
 
 PoolState Dump::State() const {

@@ -34,6 +34,7 @@ class Dump {
   bool ReadTotals(Message& message);
   bool ReadStats(Message& message);
   bool AddGroup(std::optional<uint64_t> size, std::optional<uint64_t> count);
+  std::optional<Size> StatedInUse() const;
   std::optional<Size> InUse() const;
   bool HasEveryChunk() const;
 
@@ -44,6 +45,7 @@ class Dump {
 
   bool saw_wanted_bin_ = false;  // The line before the list of chunks.
   bool saw_summary_ = false;     // The line after it.
+  bool lists_regions_ = false;   // Older versions do not.
   uint64_t region_bytes_ = 0;
   uint64_t used_bytes_ = 0;
   uint64_t free_bytes_ = 0;

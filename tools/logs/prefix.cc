@@ -9,7 +9,6 @@
 namespace tfmemtrace::logs {
 namespace {
 
-constexpr size_t kLongestPrefix = 200;
 constexpr size_t kNone = std::string_view::npos;
 
 // Whether `text` starts like `pattern`, in which 0 stands for any digit.
@@ -29,13 +28,16 @@ size_t FindClock(std::string_view text) {
 // Time stamps and the like, which launchers add but which tell no worker from another.
 bool IsFiller(std::string_view word) {
   const bool uptime = Contains(word, ".") && word.find_first_not_of("[]0123456789. s") == kNone;
-  return Fits(word, "0000-00-00") || FindClock(word) != kNone || uptime || word == "stderr" ||
-         word == "stdout" || word == "F" || word == "|";
+  // The "(0)" of "2 root error(s) found", and the "[12/900]" of a progress bar.
+  const bool counter = Fits(word, "(0)") ||
+                       (Contains(word, "/") && word.find_first_not_of("[]0123456789/ ") == kNone);
+  return counter || Fits(word, "0000-00-00") || FindClock(word) != kNone || uptime ||
+         word == "stderr" || word == "stdout" || word == "F" || word == "|";
 }
 
 // "3:", "node07:", "trainer-5d8f" or the "web" of "web | ".
 bool IsTag(std::string_view word, std::string_view rest) {
-  if (Cursor(rest).Eat("| ")) return true;
+  if (IsLetter(word[0]) && Cursor(rest).Eat("| ")) return true;
   if (std::none_of(word.begin(), word.end(), IsDigit) || Contains(word, "/")) return false;
   return word.ends_with(':') || (IsLetter(word[0]) && Contains(word, "-"));
 }

@@ -7,6 +7,8 @@
 
 namespace tfmemtrace::logs {
 
+inline constexpr size_t kLongestPrefix = 200;
+
 // The tags that Slurm, MPI, Ray, Kubernetes or Compose put before a line; empty if there are none.
 std::string WorkerOf(std::string_view line);
 

@@ -41,12 +41,17 @@ LogReader::Worker* LogReader::WorkerNamed(const std::string& name) {
 }
 
 void LogReader::ReadLine(std::string_view line, uint64_t number) {
+  const bool continued = number == line_number_;
+  if (!continued) line_start_ = line.substr(0, kLongestPrefix);
+  line_number_ = number;
   Origin origin{number};
   Worker* worker = nullptr;
   size_t position = 0;
   while (const std::optional<Message> message = NextMessage(line, position, origin)) {
     if (worker == nullptr) {
       origin.worker = WorkerOf(line);
+      // A launcher tags a line once, however often a progress bar redraws it.
+      if (continued && origin.worker.empty()) origin.worker = WorkerOf(line_start_);
       worker = WorkerNamed(origin.worker);
     }
     if (message->kind >= Kind::kLargeAllocation) {

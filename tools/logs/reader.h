@@ -38,6 +38,8 @@ class LogReader {
   Room room_;
   std::map<std::string, Worker> workers_;
   LineSplitter lines_;
+  uint64_t line_number_ = 0;
+  std::string line_start_;
 };
 
 // Reads a file, or standard input for "-", with or without gzip. Throws InputError.
