@@ -110,13 +110,13 @@ void Pool::Fail(uint64_t requested, bool recoverable, bool region_refused) {
     const std::optional<MemoryId> memory = Register();
     if (!memory) return;
     failure.memory = *memory;
-    // Autotuning asks for scratch space until it is refused, so those failures must stay cheap.
-    if (description_.splits_regions && !recoverable) {
-      failure.largest_free = LargestGap(regions_.Sorted(), tensors_.Sorted());
-    }
     const std::optional<MemoryDescription> where = DescribeMemory(*memory);
-    if (where && where->kind == MemoryKind::kDevicePool) {
-      cuda::DescribeDevice(static_cast<int>(where->device), failure);
+    const bool on_device = where && where->kind == MemoryKind::kDevicePool;
+    if (on_device) cuda::DescribeDevice(static_cast<int>(where->device), failure);
+    // Autotuning asks for scratch space until it is refused, so those failures must stay cheap. And
+    // a host that has just refused a region may refuse us the room to sort.
+    if (description_.splits_regions && !recoverable && (on_device || !region_refused)) {
+      failure.largest_free = LargestGap(regions_.Sorted(), tensors_.Sorted());
     }
   }
   RecordFailure(failure);
