@@ -23,6 +23,7 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(preload)
+add_subdirectory(cupti)
 add_subdirectory(symbolizer)
 add_subdirectory(tools)
 

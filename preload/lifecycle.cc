@@ -10,6 +10,7 @@
 #include "preload/capture/fork_gate.h"
 #include "preload/capture/system_calls.h"
 #include "preload/capture/unwinder.h"
+#include "preload/cuda/cupti.h"
 #include "preload/hooks/next.h"
 #include "preload/log.h"
 #include "preload/python/python.h"
@@ -72,6 +73,7 @@ void StartTracing() {
   if (!OpenChannel(false)) return Log("not tracing: there is no memory for the event ring");
   if (!can_unwind) NoteUnavailable("native.stacks", "libunwind is not installed");
   python::Initialize();
+  cuda::InitializeCupti();
   pthread_atfork(CloseForkGate, OpenForkGateInParent, RestartInChild);
   std::at_quick_exit(FinishTrace);
   if (g_channel.exact()) StartWriter();

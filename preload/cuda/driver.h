@@ -7,10 +7,9 @@
 
 #include "preload/capture/memories.h"
 #include "preload/capture/recorder.h"
+#include "preload/cuda/effect.h"
 
 namespace tfmemtrace::cuda {
-
-using Context = const void*;
 
 // Null, or nothing, if the calling thread has no context.
 Context CurrentContext();

@@ -1,0 +1,69 @@
+#include "preload/cuda/cupti.h"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <string>
+
+#include "preload/capture/facts.h"
+#include "preload/capture/thread_state.h"
+#include "preload/cuda/cupti_bridge.h"
+#include "preload/log.h"
+#include "preload/settings.h"
+
+namespace tfmemtrace::cuda {
+namespace {
+
+constexpr std::string_view kCapability = "cupti";
+constexpr std::string_view kFileName = "/libtfmemtrace_cupti.so";
+// cuInit loads the library that this names, and calls its InitializeInjection.
+constexpr const char* kInjection = "CUDA_INJECTION64_PATH";
+
+void Started(const char* version) { NoteAvailable(kCapability, version); }
+
+void Failed(const char* why) {
+  NoteUnavailable(kCapability, why);
+  Log(std::string("CUPTI stays off: ") + why);
+}
+
+constexpr Bridge kBridge{Enter, Leave, Started, Failed};
+
+std::string PathBesideUs() {
+  Dl_info us{};
+  std::array<char, PATH_MAX> resolved{};
+  if (dladdr(&kBridge, &us) == 0 || realpath(us.dli_fname, resolved.data()) == nullptr) return {};
+  const std::string_view path = resolved.data();
+  return std::string(path.substr(0, path.rfind('/'))).append(kFileName);
+}
+
+// Returns why CUPTI is not on yet.
+std::string Arrange() {
+  const char* taken = std::getenv(kInjection);
+  if (taken != nullptr && *taken != '\0' && !std::string_view(taken).ends_with(kFileName)) {
+    return std::string("another tool, such as Nsight, has set ") + kInjection;
+  }
+  const std::string path = PathBesideUs();
+  void* library = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* attach = library == nullptr ? nullptr : dlsym(library, kAttachName);
+  if (attach == nullptr) {
+    dlerror();
+    return "libtfmemtrace_cupti.so is not beside libtfmemtrace.so; it is built only where there "
+           "are CUPTI headers";
+  }
+  reinterpret_cast<Attach*>(attach)(&kBridge);
+  setenv(kInjection, path.c_str(), /*overwrite=*/1);
+  return "the process did not initialise CUDA";
+}
+
+}  // namespace
+
+// It prints nothing, since it runs in each helper process too. The report gives the reason.
+void InitializeCupti() {
+  if (!GetSettings().cupti) return;
+  const Suspension our_own_work;
+  NoteUnavailable(kCapability, Arrange());
+}
+
+}  // namespace tfmemtrace::cuda

@@ -1,0 +1,20 @@
+// How the preload and libtfmemtrace_cupti.so reach each other. The preload exports nothing for it:
+// it opens the library and hands it a Bridge.
+#pragma once
+
+#include "preload/cuda/calls.h"
+
+namespace tfmemtrace::cuda {
+
+struct Bridge {
+  Ticket (*enter)();
+  void (*leave)(Ticket ticket, int status, const Effect& effect);
+  void (*started)(const char* version);
+  void (*failed)(const char* why);
+};
+
+// The number changes whenever Bridge or Effect does, so that files of two builds do not pair up.
+inline constexpr const char* kAttachName = "tfmemtrace_cupti_attach_1";
+using Attach = void(const Bridge* bridge);
+
+}  // namespace tfmemtrace::cuda

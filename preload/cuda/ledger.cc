@@ -1,0 +1,81 @@
+#include "preload/cuda/ledger.h"
+
+#include <pthread.h>
+
+#include <atomic>
+
+#include "preload/capture/recorder.h"
+
+namespace tfmemtrace::cuda {
+namespace {
+
+constinit std::atomic<uint64_t> g_clock = 1;
+
+}  // namespace
+
+// The keys are spaced like heap blocks, to spread over the address filter.
+Block::Block(uint64_t size, MemoryId memory)
+    : key_(reinterpret_cast<const void*>(g_clock++ * 16)), size_(size), memory_(memory) {
+  MemoryTotals(memory_).AddInUse(static_cast<int64_t>(size_));
+  RecordAlways(key_, size_, Layer::kCuda, memory_);
+}
+
+Block::~Block() {
+  RecordFree(key_, Layer::kCuda);
+  MemoryTotals(memory_).AddInUse(-static_cast<int64_t>(size_));
+}
+
+Ledger& Ledger::Get() {
+  static constinit Ledger* ledger = nullptr;
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    const Suspension our_own_work;
+    ledger = new Ledger;
+    auto unlock = [] { ledger->mutex_.unlock(); };
+    pthread_atfork([] { ledger->mutex_.lock(); }, unlock, unlock);
+  });
+  return *ledger;
+}
+
+Ticket Ledger::Now() { return g_clock; }
+
+// An address that is still listed was freed: by a call that has yet to return, or out of sight.
+void Ledger::Add(uint64_t address, std::shared_ptr<Block> block, Context context) {
+  const std::lock_guard lock(mutex_);
+  addresses_[address] = {std::move(block), g_clock++, context};
+}
+
+void Ledger::AddHandle(uint64_t handle, std::shared_ptr<Block> block) {
+  const std::lock_guard lock(mutex_);
+  handles_[handle] = {std::move(block), g_clock++};
+}
+
+void Ledger::Map(uint64_t address, uint64_t handle) {
+  const std::lock_guard lock(mutex_);
+  const auto found = handles_.find(handle);
+  if (found != handles_.end()) addresses_[address] = {found->second.block, g_clock++};
+}
+
+void Ledger::Remove(uint64_t address, uint64_t size, Ticket ticket) {
+  const std::lock_guard lock(mutex_);
+  auto entry = addresses_.lower_bound(address);
+  while (entry != addresses_.end() && entry->first - address < size) {
+    entry = entry->second.added < ticket ? addresses_.erase(entry) : std::next(entry);
+  }
+}
+
+void Ledger::RemoveHandle(uint64_t handle, Ticket ticket) {
+  const std::lock_guard lock(mutex_);
+  const auto found = handles_.find(handle);
+  if (found != handles_.end() && found->second.added < ticket) handles_.erase(found);
+}
+
+void Ledger::RemoveContext(Context context, Ticket ticket) {
+  if (context == nullptr) return;
+  const std::lock_guard lock(mutex_);
+  std::erase_if(addresses_, [&](const auto& entry) {
+    return entry.second.context == context && entry.second.added < ticket;
+  });
+}
+
+}  // namespace tfmemtrace::cuda

@@ -1,0 +1,56 @@
+// The live CUDA blocks. It takes a lock, which costs little beside a call to the driver.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "preload/capture/memories.h"
+#include "preload/cuda/calls.h"
+
+namespace tfmemtrace::cuda {
+
+// Counts as in use, with the stacks of its maker, from construction to destruction.
+class Block {
+ public:
+  Block(uint64_t size, MemoryId memory);
+  ~Block();
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+
+ private:
+  const void* key_;  // Made up: virtual memory has no address of its own.
+  uint64_t size_;
+  MemoryId memory_;
+};
+
+class Ledger {
+ public:
+  // Never destroyed.
+  static Ledger& Get();
+  static Ticket Now();
+
+  // `context` is null for a block that outlives its context.
+  void Add(uint64_t address, std::shared_ptr<Block> block, Context context);
+  void AddHandle(uint64_t handle, std::shared_ptr<Block> block);
+  void Map(uint64_t address, uint64_t handle);
+
+  // These leave alone whatever was added after the ticket was taken.
+  void Remove(uint64_t address, uint64_t size, Ticket ticket);
+  void RemoveHandle(uint64_t handle, Ticket ticket);
+  void RemoveContext(Context context, Ticket ticket);
+
+ private:
+  struct Reference {
+    std::shared_ptr<Block> block;
+    Ticket added;
+    Context context = nullptr;
+  };
+
+  std::mutex mutex_;
+  std::map<uint64_t, Reference> addresses_;
+  std::map<uint64_t, Reference> handles_;
+};
+
+}  // namespace tfmemtrace::cuda
