@@ -1,0 +1,171 @@
+// The driver double's devices, contexts and streams.
+#include <dlfcn.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "tests/gpu/double/driver.h"
+
+namespace cuda_double {
+namespace {
+
+std::array<CUctx_st, 2> g_primary = {{{0}, {1}}};
+thread_local CUcontext t_current = nullptr;
+thread_local std::array<CUcontext, 16> t_pushed;
+thread_local size_t t_depth = 0;
+CUpti_CallbackFunc g_listener = nullptr;
+
+template <typename Type, typename Value>
+CUresult Answer(Type* result, Value value) {
+  *result = static_cast<Type>(value);
+  return CUDA_SUCCESS;
+}
+
+template <typename Handle>
+CUresult NewHandle(Handle** result) {
+  static uintptr_t last = 0x1000;
+  return Answer(result, reinterpret_cast<Handle*>(__atomic_add_fetch(&last, 16, __ATOMIC_RELAXED)));
+}
+
+CUresult End(CUcontext context) {
+  const CUpti_ResourceData data{.context = context};
+  Tell(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, &data);
+  FreeBlocksOf(context);
+  return Answer(&context->users, 0);
+}
+
+CUresult Copy(void* to, const void* from, size_t size) {
+  std::memmove(to, from, size);
+  return CUDA_SUCCESS;
+}
+
+int Attribute(CUdevice_attribute attribute) {
+  switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+      return 8;
+    case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+      return 32;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
+    case CU_DEVICE_ATTRIBUTE_ECC_ENABLED:
+    case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_FABRIC_SUPPORTED:
+    case CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED:
+      return 0;
+    default:
+      return 1024;
+  }
+}
+
+}  // namespace
+
+CUcontext CurrentContext() { return t_current; }
+
+void Tell(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (g_listener != nullptr) g_listener(nullptr, domain, id, data);
+}
+
+extern "C" {
+
+void CudaDoubleListen(CUpti_CallbackFunc listener) { g_listener = listener; }
+
+CUresult cuInit(unsigned) {
+  static bool started = false;
+  const char* tool = std::getenv("CUDA_INJECTION64_PATH");
+  if (started || tool == nullptr) return CUDA_SUCCESS;
+  started = true;
+  void* library = dlopen(tool, RTLD_NOW);
+  void* start = library == nullptr ? nullptr : dlsym(library, "InitializeInjection");
+  return start == nullptr || reinterpret_cast<int (*)()>(start)() == 1 ? CUDA_SUCCESS
+                                                                       : CUDA_ERROR_UNKNOWN;
+}
+
+CUresult cuDriverGetVersion(int* version) { return Answer(version, 12090); }
+CUresult cuGetErrorName(CUresult, const char** name) { return Answer(name, "CUDA_ERROR"); }
+CUresult cuGetErrorString(CUresult, const char** text) { return Answer(text, "refused"); }
+
+CUresult cuDeviceGetCount(int* count) {
+  const char* wanted = std::getenv("CUDA_DOUBLE_DEVICES");
+  return Answer(count, wanted == nullptr ? 1 : std::atoi(wanted));
+}
+CUresult cuDeviceGet(CUdevice* device, int number) { return Answer(device, number); }
+CUresult cuDeviceTotalMem_v2(size_t* size, CUdevice) { return Answer(size, kDeviceSize); }
+CUresult cuDeviceCanAccessPeer(int* can, CUdevice, CUdevice) { return Answer(can, 0); }
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+  return Answer(value, Attribute(attribute));
+}
+CUresult cuDeviceGetName(char* name, int size, CUdevice) {
+  std::snprintf(name, size, "Test double");
+  return CUDA_SUCCESS;
+}
+CUresult cuDeviceGetPCIBusId(char* name, int size, CUdevice device) {
+  std::snprintf(name, size, "0000:f%d:00.0", device);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  *flags = 0;
+  return Answer(active, g_primary.at(device).users > 0);
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  ++g_primary.at(device).users;
+  return Answer(context, &g_primary.at(device));
+}
+CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+  return --g_primary.at(device).users > 0 ? CUDA_SUCCESS : End(&g_primary.at(device));
+}
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) { return End(&g_primary.at(device)); }
+CUresult cuCtxCreate_v2(CUcontext* context, unsigned, CUdevice device) {
+  return Answer(context, t_current = new CUctx_st{device, 1});
+}
+CUresult cuCtxDestroy_v2(CUcontext context) { return End(context); }
+
+CUresult cuCtxGetCurrent(CUcontext* context) { return Answer(context, t_current); }
+CUresult cuCtxSetCurrent(CUcontext context) { return Answer(&t_current, context); }
+CUresult cuCtxPushCurrent_v2(CUcontext context) {
+  t_pushed.at(t_depth++) = t_current;
+  return Answer(&t_current, context);
+}
+CUresult cuCtxPopCurrent_v2(CUcontext* context) {
+  if (context != nullptr) *context = t_current;
+  return Answer(&t_current, t_pushed.at(--t_depth));
+}
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return t_current == nullptr ? CUDA_ERROR_INVALID_CONTEXT : Answer(device, t_current->device);
+}
+CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
+  if (t_current == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  *total = kDeviceSize;
+  return Answer(free, kDeviceSize - BytesInUse(t_current->device));
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned) { return NewHandle(stream); }
+CUresult cuStreamCreateWithPriority(CUstream* stream, unsigned, int) { return NewHandle(stream); }
+CUresult cuEventCreate(CUevent* event, unsigned) { return NewHandle(event); }
+CUresult cuModuleLoadData(CUmodule* module, const void*) { return NewHandle(module); }
+CUresult cuModuleGetFunction(CUfunction* kernel, CUmodule, const char*) {
+  return NewHandle(kernel);
+}
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice) { return NewHandle(pool); }
+CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps*) { return NewHandle(pool); }
+CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
+  return Answer(status, CU_STREAM_CAPTURE_STATUS_NONE);
+}
+CUresult cuLaunchHostFunc(CUstream, CUhostFn function, void* data) {
+  function(data);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t size, CUstream) {
+  return Copy(Contents(to), from, size);
+}
+CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t size, CUstream) {
+  return Copy(to, Contents(from), size);
+}
+CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream) {
+  return Copy(Contents(to), Contents(from), size);
+}
+
+}  // extern "C"
+}  // namespace cuda_double
