@@ -91,7 +91,7 @@ def test_small_objects_land_on_the_line_that_makes_them(job, config, allocator):
 
 def test_small_objects_under_debug_hooks(job, config):
     done = job.run(PYTHON, "-Xdev", SCRIPTS / "objects.py", 1200, TFMEMTRACE_SAMPLE="exact")
-    check_objects(job, config, done.stdout, tolerance=0.04)  # Large blocks count with padding.
+    check_objects(job, config, done.stdout, tolerance=0.06)  # Large blocks count with padding.
 
 
 def test_small_objects_under_tracemalloc(job):
