@@ -15,6 +15,8 @@
 #include "preload/log.h"
 #include "preload/python/python.h"
 #include "preload/settings.h"
+#include "preload/tensorflow/binder.h"
+#include "preload/tensorflow/capabilities.h"
 #include "preload/writer/interval_control.h"
 #include "preload/writer/system_probe.h"
 #include "preload/writer/thread.h"
@@ -61,6 +63,7 @@ void RestartInChild() {
   Wipe(&g_address_filter, sizeof g_address_filter);
   AddBootstrapBlocksToFilter();
   ForgetDefinitions();
+  tensorflow::ForgetNotes();
   t_thread.origin = 0;
   if (OpenChannel(true)) python::AfterFork();
 }
@@ -73,6 +76,7 @@ void StartTracing() {
   if (!OpenChannel(false)) return Log("not tracing: there is no memory for the event ring");
   if (!can_unwind) NoteUnavailable("native.stacks", "libunwind is not installed");
   python::Initialize();
+  tensorflow::Initialize();
   cuda::InitializeCupti();
   pthread_atfork(CloseForkGate, OpenForkGateInParent, RestartInChild);
   std::at_quick_exit(FinishTrace);

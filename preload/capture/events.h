@@ -62,6 +62,7 @@ struct HandOffEvent {
   Id holder;
   Id receiver;
   uint32_t slot;
+  bool for_good;
 };
 
 struct MapEvent {

@@ -125,11 +125,11 @@ void PendingFree::Finish(bool freed) {
     g_channel.addresses.MarkUnsent(*slot_);
 }
 
-void RecordHandOff(const void* block, Id holder, Id receiver) {
+void RecordHandOff(const void* block, Id holder, Id receiver, bool for_good) {
   if (block == nullptr) return;
   for (const Layer layer : {Layer::kPool, Layer::kHeap}) {
     if (const auto slot = g_channel.addresses.Find(KeyOf(block, layer))) {
-      g_channel.Tell(HandOffEvent{holder, receiver, *slot});
+      g_channel.Tell(HandOffEvent{holder, receiver, *slot, for_good});
       return;
     }
   }

@@ -58,7 +58,8 @@ class PendingFree {
 
 // The live block that starts at `block`, in a pool or on the heap, now belongs to the tf.data stage
 // `holder`, or has left its pipeline for the Python stack `receiver`. Ask MayBeRecorded first.
-void RecordHandOff(const void* block, Id holder, Id receiver);
+// After a hand-off `for_good`, later ones of the block are ignored.
+void RecordHandOff(const void* block, Id holder, Id receiver, bool for_good = false);
 
 // An anonymous mapping, which is never sampled. After mremap, pass where it was before.
 void RecordMapping(const void* start, size_t size, const void* moved_from = nullptr);

@@ -76,7 +76,8 @@ struct Import : Binding {
       k##id##Registration = &(binding)
 
 // Sends calls to any of the symbols to `handler`. Use it in an unnamed namespace. It defines
-// `Binding handler##Hook`, as in AllocateRawHook.IsBound().
+// `Binding handler##Hook`, as in AllocateRawHook.IsBound(). A name may end in '*', which matches
+// only calls from one library to another.
 #define TFMEMTRACE_HOOK(handler, ...)                                                       \
   constexpr std::array k##handler##Names{__VA_ARGS__};                                      \
   constinit ::tfmemtrace::tensorflow::Binding handler##Hook{                                \

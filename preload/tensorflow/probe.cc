@@ -1,6 +1,11 @@
 #include "preload/tensorflow/probe.h"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "preload/capture/safe_read.h"
+#include "preload/capture/system_calls.h"
 
 namespace tfmemtrace::tensorflow {
 namespace {
@@ -40,6 +45,13 @@ const void* ProbePointer(const void* object, ptrdiff_t offset) {
   const uintptr_t address = Number(At(object, offset));
   if (Number(object) < kSmallestPage || address % sizeof(void*) != 0) return nullptr;
   return IsReadable(address, sizeof(void*)) ? Read(object, offset) : nullptr;
+}
+
+bool ProbeStartsWith(const void* object, const void* word) {
+  // The kernel compares, and then moves no waiters.
+  const ErrnoKeeper keeper;
+  return syscall(SYS_futex, object, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &word,
+                 static_cast<uint32_t>(Number(word))) == 0;
 }
 
 std::string_view ProbeText(const void* text) {

@@ -32,6 +32,10 @@ inline std::string_view ReadTypeName(const void* object) {
 // The word at the offset, or null if it cannot be read.
 const void* ProbePointer(const void* object, ptrdiff_t offset = 0);
 
+// Whether the low half of the object's first word is that of `word`. Unlike the other probes, it is
+// safe even while another thread unmaps the object.
+bool ProbeStartsWith(const void* object, const void* word);
+
 // Terminated printable ASCII of at most 4 KiB, or else empty.
 std::string_view ProbeText(const void* text);
 

@@ -52,7 +52,8 @@ bool Ledger::Free(uint32_t slot) {
 
 void Ledger::HandOff(const HandOffEvent& event, uint64_t time) {
   Block& block = BlockAt(event.slot);
-  if (block.site == nullptr) return;
+  if (block.site == nullptr || block.held_for_good) return;
+  block.held_for_good = event.for_good;
   Site& from = *block.site;
   const auto [entry, added] =
       sites_.try_emplace(Mix(Mix(from.origin_key, event.holder), event.receiver));

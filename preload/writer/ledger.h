@@ -88,7 +88,8 @@ class Ledger {
   struct Block {
     Site* site;
     uint64_t size;
-    uint64_t interval;
+    uint64_t interval : 63;
+    bool held_for_good : 1 = false;
   };
   using BlockPage = std::array<Block, 64>;
 

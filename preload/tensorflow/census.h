@@ -1,0 +1,38 @@
+// Counts live objects by the Python stack that made them.
+#pragma once
+
+#include <unistd.h>
+
+#include "preload/capture/facts.h"
+#include "preload/tensorflow/table.h"
+
+namespace tfmemtrace::tensorflow {
+
+// An object that finds no room is not counted: a count that could not go down would be a false
+// leak.
+template <Counter kCounter>
+class Census {
+ public:
+  void Add(const void* object, Id frame) {
+    Remove(object);
+    if (members_.Put(KeyOf(object), {frame, getpid()}, [](uint64_t, Member) { return false; })) {
+      Count(kCounter, 1, frame);
+    }
+  }
+
+  void Remove(const void* object) {
+    const std::optional<Member> member = members_.Take(KeyOf(object));
+    // The trace of a forked child never counted what it inherited.
+    if (member && member->process == getpid()) Count(kCounter, -1, member->frame);
+  }
+
+ private:
+  struct Member {
+    Id frame;
+    int64_t process;
+  };
+
+  Table<Member, 32768> members_;
+};
+
+}  // namespace tfmemtrace::tensorflow

@@ -1,0 +1,11 @@
+// Which kernel a thread is running, on any device.
+#pragma once
+
+#include "preload/capture/hash.h"
+
+namespace tfmemtrace::tensorflow {
+
+// The op id of a kernel that the hooks put in t_work. Safe inside malloc.
+Id DefineKernel(const void* kernel);
+
+}  // namespace tfmemtrace::tensorflow

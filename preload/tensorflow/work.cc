@@ -1,0 +1,58 @@
+#include "preload/tensorflow/work.h"
+
+#include <unwind.h>
+
+#include <utility>
+
+#include "preload/python/python.h"
+#include "preload/tensorflow/context.h"
+#include "preload/tensorflow/ops.h"
+
+namespace tfmemtrace::tensorflow {
+
+constinit thread_local Work t_work;
+
+Id CurrentLaunch() {
+  if (std::exchange(t_work.launch_pending, false)) {
+    if (const Id stack = python::CaptureStack()) t_work.launch = stack;
+  }
+  return t_work.launch;
+}
+
+Id CurrentOp() {
+  if (t_work.kernel != nullptr) t_work.op = DefineKernel(std::exchange(t_work.kernel, nullptr));
+  return t_work.op;
+}
+
+// A pending launch stays so: the block that is being recorded has this thread's stack anyway.
+Context CurrentContext() { return {t_work.launch, CurrentOp(), t_work.stage}; }
+
+Work PortableWork() {
+  CurrentLaunch();
+  CurrentOp();
+  Work work = t_work;
+  work.rewrite = nullptr;
+  return work;
+}
+
+// libstdc++ has never changed the layout of std::function, and each one brings its own code to
+// copy and destroy it. So ours and TensorFlow's can hold each other.
+void Carry(std::function<void()>& closure) {
+  const Work work = PortableWork();
+  if (!closure || (work.launch | work.stage | work.op | work.scope) == 0) return;
+  closure = [work, inner = std::move(closure)] {
+    const WorkScope scope;
+    t_work = work;
+    Guarded(inner);
+  };
+}
+
+extern "C" [[gnu::used]] _Unwind_Reason_Code tfmemtrace_abandon_work(int, _Unwind_Action actions,
+                                                                     _Unwind_Exception_Class,
+                                                                     _Unwind_Exception*,
+                                                                     _Unwind_Context*) {
+  if ((actions & _UA_CLEANUP_PHASE) != 0) t_work = {};
+  return _URC_CONTINUE_UNWIND;
+}
+
+}  // namespace tfmemtrace::tensorflow

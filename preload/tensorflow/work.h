@@ -1,0 +1,77 @@
+// What the calling thread is doing for TensorFlow, and how that follows work to other threads.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <type_traits>
+
+#include "preload/capture/hash.h"
+
+namespace tfmemtrace::tensorflow {
+
+class Rewrite;
+
+// What a tf.data stage does with the elements that it reads.
+enum class Keeps : uint8_t {
+  kNothing,
+  kForAWhile,  // And then passes on the same buffers: shuffle and prefetch.
+  kForGood,    // A memory cache.
+};
+
+struct Work {
+  Id launch = 0;
+  Id stage = 0;
+  Id op = 0;
+  Id scope = 0;                   // The graph in which to look up the names of ops: see graphs.h.
+  const void* kernel = nullptr;   // Running further up this stack; `op` is not yet its id.
+  Rewrite* rewrite = nullptr;     // Running further up this stack.
+  bool launch_pending = false;    // This thread launched the work, and has not yet read its stack.
+  bool eager = false;             // The launch was of one op, not of a graph.
+  Keeps keeps = Keeps::kNothing;  // Of `stage`.
+};
+
+[[gnu::visibility("hidden")]] extern constinit thread_local Work t_work;
+
+// These resolve what t_work leaves pending, once.
+Id CurrentLaunch();
+Id CurrentOp();
+
+// The current work in a form that holds on another thread, or later.
+Work PortableWork();
+
+// Makes `closure` run as the current work, wherever it runs.
+void Carry(std::function<void()>& closure);
+
+// If an exception or pthread_exit passes through, t_work is cleared and cannot dangle. Our private
+// C++ runtime cannot run destructors for the host, so the frame has a personality routine instead.
+template <typename Body>
+[[gnu::noinline]] auto Guarded(const Body& body) {
+  asm volatile(".cfi_personality 0x1b, tfmemtrace_abandon_work");
+  struct NoTailCall {
+    ~NoTailCall() { asm volatile(""); }
+  } keep_frame;
+  return body();
+}
+
+// Restores t_work on leaving. Use it with Guarded.
+class WorkScope {
+ public:
+  WorkScope() : outer_(t_work) {}
+  ~WorkScope() { t_work = outer_; }
+  WorkScope(const WorkScope&) = delete;
+  WorkScope& operator=(const WorkScope&) = delete;
+
+ protected:
+  Work outer_;
+};
+
+// Likewise for a part of the same launch: a stack that was read meanwhile is kept.
+class PartScope : WorkScope {
+ public:
+  ~PartScope() {
+    outer_.launch = t_work.launch;
+    outer_.launch_pending = t_work.launch_pending;
+  }
+};
+
+}  // namespace tfmemtrace::tensorflow
