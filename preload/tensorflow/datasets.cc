@@ -41,8 +41,17 @@ bool LearnLayout(Word dataset) {
 
 // Old versions insert these in Python, when the iterator is made.
 bool IsInserted(std::string_view type) {
-  constexpr std::string_view kInserted[] = {"Model", "MaxIntraOpParallelism", "PrivateThreadPool"};
+  constexpr std::string_view kInserted[] = {"Model", "Optimize", "MaxIntraOpParallelism",
+                                            "PrivateThreadPool"};
   return std::ranges::any_of(kInserted, [&](auto name) { return type.find(name) != type.npos; });
+}
+
+// TensorFlow 1's one-shot iterator copies the nodes into a function, below the op that it inserts.
+std::string_view UncopiedName(std::string_view name) {
+  for (const std::string_view scope : {"OptimizeDataset/", "ModelDataset/"}) {
+    if (name.starts_with(scope)) return name.substr(scope.size());
+  }
+  return name;
 }
 
 void Remember(Word dataset) {
@@ -57,7 +66,7 @@ void Remember(Word dataset) {
     t_work.rewrite->AddRebuilt(dataset, name, type);
   } else if (!IsInserted(type) && (!t_work.eager || name == type)) {
     // The second test is for an eager op that runs a whole graph, such as DatasetFromGraph.
-    origin = OriginOfCurrentOp();
+    origin = OriginOfOp(DefineOp(UncopiedName(name), type));
   }
   if (origin.built_at != 0) NoteWorks(Capability::kStageLines);
   g_datasets.Put(dataset, Fingerprint(dataset), origin);

@@ -96,10 +96,10 @@ TFMEMTRACE_HOOK(kToFunction, "TF_GraphToFunctionWithControlOutputs");
 
 }  // namespace
 
-Origin OriginOfCurrentOp() {
+Origin OriginOfOp(Id op) {
   if (t_work.eager) return {CurrentLaunch(), t_work.scope};
   if (t_work.scope == 0) return {};
-  return g_origins.Find(Mix(t_work.scope, CurrentOp())).value_or(Origin{});
+  return g_origins.Find(Mix(t_work.scope, op)).value_or(Origin{});
 }
 
 Id MarkAsRun(const void* handle) {

@@ -16,8 +16,8 @@ struct Origin {
   Id function = 0;  // The scope of the function that it calls, which may build datasets itself.
 };
 
-// The origin of the op that this thread is running, if that makes a dataset or an iterator.
-Origin OriginOfCurrentOp();
+// The origin of an op of the current work, if it makes a dataset or an iterator.
+Origin OriginOfOp(Id op);
 
 // Returns the scope of the TF_Graph. Nodes that are added to it from now on are late.
 Id MarkAsRun(const void* graph);

@@ -24,7 +24,7 @@ Word SetDataset(Call& call) {
   if (!DestroyHook.IsBound() || !g_convention.Accept(call, fits)) return call.Forward();
   const Word result = call.Forward();
   if (call.Succeeded(result)) {
-    const Id built_at = OriginOfCurrentOp().built_at;
+    const Id built_at = OriginOfOp(CurrentOp()).built_at;
     g_live.Add(call[0], built_at != 0 ? built_at : CurrentLaunch());
   }
   return result;

@@ -116,8 +116,14 @@ const void* StringBlock(const Tensor& tensor, int64_t index) {
     const void* text = Read(data, 32 * index);
     return text == At(data, 32 * index + 16) ? nullptr : text;
   }
-  // {size and, in its low bits, kind; capacity; text}. Kind 1 owns a block.
-  return Read<uint8_t>(data, 24 * index) % 4 == 1 ? Read(data, 24 * index + 16) : nullptr;
+  // The low bits of a tstring give its kind. A large one is {size, capacity, text}; a view is
+  // {size, text, owner}, and has an owner if a std::string was moved into it.
+  constexpr uint8_t kLarge = 1;
+  constexpr uint8_t kView = 3;
+  const void* string = At(data, 24 * index);
+  const uint8_t kind = Read<uint8_t>(string) % 4;
+  if (kind == kLarge) return Read(string, 16);
+  return kind == kView && Read(string, 16) != nullptr ? Read(string, 8) : nullptr;
 }
 
 VariantParts PartsOfVariant(const Tensor& tensor, int64_t index) {

@@ -27,22 +27,19 @@ Id CurrentOp() {
 // A pending launch stays so: the block that is being recorded has this thread's stack anyway.
 Context CurrentContext() { return {t_work.launch, CurrentOp(), t_work.stage}; }
 
-Work PortableWork() {
-  CurrentLaunch();
-  CurrentOp();
-  Work work = t_work;
-  work.rewrite = nullptr;
-  return work;
-}
-
 // libstdc++ has never changed the layout of std::function, and each one brings its own code to
 // copy and destroy it. So ours and TensorFlow's can hold each other.
 void Carry(std::function<void()>& closure) {
-  const Work work = PortableWork();
+  CurrentLaunch();
+  CurrentOp();
+  const Work work = t_work;
   if (!closure || (work.launch | work.stage | work.op | work.scope) == 0) return;
   closure = [work, inner = std::move(closure)] {
     const WorkScope scope;
+    // A rewrite belongs to the thread. It runs its graph inline, callbacks and all.
+    Rewrite* const rewrite = t_work.rewrite;
     t_work = work;
+    t_work.rewrite = rewrite;
     Guarded(inner);
   };
 }

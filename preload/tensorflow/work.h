@@ -36,9 +36,6 @@ struct Work {
 Id CurrentLaunch();
 Id CurrentOp();
 
-// The current work in a form that holds on another thread, or later.
-Work PortableWork();
-
 // Makes `closure` run as the current work, wherever it runs.
 void Carry(std::function<void()>& closure);
 
