@@ -13,7 +13,8 @@ if(CUPTI_INCLUDE_DIR AND EXISTS ${CUDA_INCLUDE_DIR}/crt/host_defines.h)
   string(REGEX REPLACE "^[^0-9]*([0-9]+)[0-9][0-9][0-9].*" "\\1" cuda_major "${version}")
 endif()
 if(NOT cuda_major GREATER_EQUAL 12)
-  message(STATUS "No headers of CUDA 12 or later: libtfmemtrace_cupti.so will not be built")
+  message(STATUS "No headers of CUDA 12 or later, so libtfmemtrace_cupti.so and the CUDA test "
+                 "doubles are left out. Pools and CUDA hooks work without them: see docs/gpu.md")
   return()
 endif()
 

@@ -84,6 +84,7 @@ struct FailedAllocation {
   std::optional<uint64_t> largest_free;
   std::optional<uint64_t> device_free;
   std::optional<uint64_t> device_total;
+  uint64_t waited;
 };
 
 // Records the failure with the caller's stacks, and waits briefly for it to reach the file.

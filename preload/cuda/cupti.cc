@@ -21,7 +21,11 @@ constexpr std::string_view kFileName = "/libtfmemtrace_cupti.so";
 // cuInit loads the library that this names, and calls its InitializeInjection.
 constexpr const char* kInjection = "CUDA_INJECTION64_PATH";
 
-void Started(const char* version) { NoteAvailable(kCapability, version); }
+// A profiler that comes later is refused with only an error code, so say now what it will mean.
+void Started(const char* version) {
+  NoteAvailable(kCapability, version);
+  Log("CUPTI is on, so TensorFlow's profiler and Nsight cannot trace the GPU in this run");
+}
 
 void Failed(const char* why) {
   NoteUnavailable(kCapability, why);

@@ -116,7 +116,8 @@ void AddFailure(Message& tick, const FailedAllocation& failure, uint32_t site) {
       .Always(4, failure.largest_free)
       .Always(5, failure.device_free)
       .Always(6, failure.device_total)
-      .Number(7, failure.region_refused);
+      .Number(7, failure.region_refused)
+      .Number(8, failure.waited);
 }
 
 }  // namespace

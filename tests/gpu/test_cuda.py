@@ -7,8 +7,19 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from doubles import DOUBLES, HERE, ON_DOUBLES, facts_of, failures, live_by_label, totals
+from doubles import (
+    DOUBLES,
+    HERE,
+    ON_DOUBLES,
+    facts_of,
+    failures,
+    live_by_label,
+    needs_doubles,
+    totals,
+)
 from harness import LIBRARY, PROGRAMS
+
+pytestmark = needs_doubles
 
 SIZE = 64 * 1024
 ROUTES = {"hooks": ("hooks", 0), "cupti": ("hidden", 1), "both": ("hooks", 1)}
@@ -75,6 +86,7 @@ def test_calls_that_fail(job, route):
 def test_the_double_sends_every_callback_that_is_handled(job):
     done = make_calls(job, "cupti", "forms", "virtual", "teardown", CUPTI_DOUBLE_AUDIT=1)
     assert re.search(r"cupti double: [1-9]\d* enabled, 0 never sent", done.stderr)
+    assert "TensorFlow's profiler and Nsight cannot" in done.stderr
     assert "cupti" in facts_of(job).notes("AVAILABLE")
 
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "preload/capture/facts.h"
+#include "preload/capture/system_calls.h"
 #include "preload/capture/thread_state.h"
 #include "preload/tensorflow/original.h"
 #include "preload/tensorflow/pools/pool.h"
@@ -111,12 +112,14 @@ void* BfcAllocate(Original<void*(void*, size_t, size_t, const bool*)> original, 
   });
   auto allocate = [&] { return original(allocator, alignment, size, retry_flag); };
   if (pool == nullptr) return allocate();
+  const uint64_t began = ClockMilliseconds(CLOCK_MONOTONIC_COARSE);
   const auto [tensor, refused] = AllocateIn(pool, allocate);
   if (tensor != nullptr) {
     // A chunk that is not worth splitting counts whole, as it does for TensorFlow.
     pool->AddTensor(tensor, g_bfc_size.Get()(allocator, tensor));
   } else if (size != 0) {
-    pool->Fail(size, *retry_flag != pool->description().usual_retry_flag, refused);
+    pool->Fail(size, *retry_flag != pool->description().usual_retry_flag, refused,
+               ClockMilliseconds(CLOCK_MONOTONIC_COARSE) - began);
   }
   return tensor;
 }
@@ -133,7 +136,7 @@ void* Allocate(Original<void*(void*, size_t, size_t)> original, void* allocator,
   if (tensor != nullptr) {
     pool->AddTensor(tensor, size);
   } else {
-    pool->Fail(size, /*recoverable=*/false, /*region_refused=*/true);
+    pool->Fail(size, /*recoverable=*/false, /*region_refused=*/true, /*waited_ms=*/0);
   }
   return tensor;
 }

@@ -103,8 +103,9 @@ void Pool::RemoveTensor(const void* start) {
   RecordFree(start, Layer::kPool);
 }
 
-void Pool::Fail(uint64_t requested, bool recoverable, bool region_refused) {
+void Pool::Fail(uint64_t requested, bool recoverable, bool region_refused, uint64_t waited_ms) {
   FailedAllocation failure{kHostMemory, requested, recoverable, region_refused};
+  failure.waited = waited_ms;
   {
     const Suspension our_own_work;
     const std::optional<MemoryId> memory = Register();

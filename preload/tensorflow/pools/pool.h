@@ -34,7 +34,7 @@ class Pool {
   void AddRegion(const void* start, uint64_t size, int device);
   void AddTensor(const void* start, uint64_t size);
   void RemoveTensor(const void* start);
-  void Fail(uint64_t requested, bool recoverable, bool region_refused);
+  void Fail(uint64_t requested, bool recoverable, bool region_refused, uint64_t waited_ms);
 
   // Puts the pool in the trace. It waits for the first region if it can, since a pool's name has
   // TensorFlow's number for the device, which visible_device_list makes differ from CUDA's.

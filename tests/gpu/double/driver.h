@@ -2,7 +2,7 @@
 // Streams finish at once and kernels do nothing. Device addresses cannot be read: their contents
 // live elsewhere, so a profiler that follows a device pointer crashes.
 //
-// CUDA_DOUBLE_DEVICES is the number of devices (1), and each has 1 GiB.
+// CUDA_DOUBLE_DEVICES is the number of devices (1, and at most 3), and each has 1 GiB.
 #pragma once
 
 #include <cuda.h>

@@ -11,10 +11,11 @@
 namespace cuda_double {
 namespace {
 
-std::array<CUctx_st, 2> g_primary = {{{0}, {1}}};
+std::array<CUctx_st, 3> g_primary = {{{0}, {1}, {2}}};
 thread_local CUcontext t_current = nullptr;
 thread_local std::array<CUcontext, 16> t_pushed;
 thread_local size_t t_depth = 0;
+uint64_t g_release_threshold = 0;  // The one attribute of a pool that TensorFlow reads back.
 CUpti_CallbackFunc g_listener = nullptr;
 
 template <typename Type, typename Value>
@@ -149,6 +150,14 @@ CUresult cuModuleGetFunction(CUfunction* kernel, CUmodule, const char*) {
 }
 CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice) { return NewHandle(pool); }
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps*) { return NewHandle(pool); }
+CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute attribute, void* value) {
+  if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) return CUDA_SUCCESS;
+  return Answer(&g_release_threshold, *static_cast<uint64_t*>(value));
+}
+CUresult cuMemPoolGetAttribute(CUmemoryPool, CUmemPool_attribute attribute, void* value) {
+  if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) return CUDA_ERROR_NOT_SUPPORTED;
+  return Answer(static_cast<uint64_t*>(value), g_release_threshold);
+}
 CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
   return Answer(status, CU_STREAM_CAPTURE_STATUS_NONE);
 }
