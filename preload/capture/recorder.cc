@@ -36,9 +36,8 @@ uint64_t NextInterval() {
 Origin CaptureOrigin(MemoryId memory, NativeStack& stack) {
   stack.Capture();
   const tensorflow::Context context = tensorflow::CurrentContext();
-  const Id python = python::CaptureStack();
-  return {.python = python,
-          .thread_origin = python != 0 ? t_thread.origin : 0,
+  return {.python = python::CaptureStack(),
+          .thread_origin = python::IsPythonThread() ? t_thread.origin : 0,
           .launch = context.launch,
           .op = context.op,
           .maker = context.stage,

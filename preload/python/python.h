@@ -15,4 +15,7 @@ void AfterFork();
 // Safe inside malloc: no GIL, reference count, lock or allocation.
 Id CaptureStack();
 
+// Whether the interpreter knows the calling thread, even if that has no frame yet. Equally safe.
+bool IsPythonThread();
+
 }  // namespace tfmemtrace::python

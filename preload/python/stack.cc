@@ -152,4 +152,8 @@ Id CaptureStack() {
   return id;
 }
 
+bool IsPythonThread() {
+  return g_interpreter.layout != nullptr && g_interpreter.this_thread_state() != nullptr;
+}
+
 }  // namespace tfmemtrace::python

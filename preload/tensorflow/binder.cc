@@ -170,8 +170,11 @@ class Redirector {
 // New libraries are last in the list. Some may be gone again, but a second visit changes nothing.
 void BindLast(size_t count) {
   const Suspension suspension;
-  std::vector<Library> all;
-  ForEachLibrary([&](const Library& library) { all.push_back(library); });
+  std::vector<Library> callers = LastLibraries(count);
+  std::erase_if(callers,
+                [](auto& each) { return !HasFamilyName(each) && !each.Needs(kFamilyName); });
+  if (callers.empty()) return;
+  const std::vector<Library> all = LastLibraries(SIZE_MAX);
   const bool is_first = g_anchor == 0;
   const std::vector<Library> family = FindFamily(all);
   if (family.empty()) return;
@@ -182,10 +185,7 @@ void BindLast(size_t count) {
   for (Binding* binding : Bindings()) {
     if (binding->entry == nullptr) ResolveImport(*binding, family);
   }
-  for (const Library& library : std::span(all).last(std::min(count, all.size()))) {
-    if (HasFamilyName(library) || library.Needs(kFamilyName))
-      Redirector(all, family).Redirect(library);
-  }
+  for (const Library& library : callers) Redirector(all, family).Redirect(library);
   // No hook will run and say so. If a later library does bind one, that one has the last word.
   if (is_first && !IsHooked("")) {
     NoteUnavailable("tensorflow", "none of the functions to hook is in this build");

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -114,6 +115,21 @@ bool Library::Overwrite(void** slot, void* value) const {
   std::atomic_ref(*slot).store(value, std::memory_order_release);
   if (is_protected) mprotect(page, page_size, PROT_READ);
   return true;
+}
+
+std::vector<Library> LastLibraries(size_t count) {
+  using List = std::vector<dl_phdr_info>;
+  List all;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* list) {
+        // An older loader's struct is shorter than ours.
+        static_cast<List*>(list)->push_back(
+            {info->dlpi_addr, info->dlpi_name, info->dlpi_phdr, info->dlpi_phnum});
+        return 0;
+      },
+      &all);
+  const auto last = std::span(all).last(std::min(count, all.size()));
+  return {last.begin(), last.end()};
 }
 
 }  // namespace tfmemtrace::tensorflow

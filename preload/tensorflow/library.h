@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace tfmemtrace::tensorflow {
 
@@ -58,15 +59,7 @@ class Library {
   std::span<const Relocation> calls_;
 };
 
-// Calls visit(const Library&) for each library in load order, under the loader's list lock.
-template <typename Visit>
-void ForEachLibrary(Visit visit) {
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t, void* data) {
-        (*static_cast<Visit*>(data))(Library(*info));
-        return 0;
-      },
-      &visit);
-}
+// The `count` libraries that were loaded last, in load order. Hold the loader's list lock.
+std::vector<Library> LastLibraries(size_t count);
 
 }  // namespace tfmemtrace::tensorflow

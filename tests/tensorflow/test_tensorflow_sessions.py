@@ -2,18 +2,18 @@
 
 import pytest
 from pytest import approx
-from traced import Traced
+from traced import run
 
 
 @pytest.fixture(scope="module")
 def trace(tmp_path_factory):
-    return Traced(tmp_path_factory.mktemp("sessions"), "sessions.py")
+    return run(tmp_path_factory.mktemp("sessions"), "sessions.py")[0]
 
 
 def test_capabilities(trace):
     for name in "ops launch threads stages stage_lines holders sessions graphs".split():
         assert f"tensorflow.{name}" in trace.notes("AVAILABLE")
-    assert not [name for name in trace.notes("UNAVAILABLE") if name.startswith("tensorflow")]
+    assert not trace.lost_capabilities()
 
 
 def test_settings_that_the_script_made(trace):

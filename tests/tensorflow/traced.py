@@ -1,5 +1,6 @@
 """Runs one of programs/ under the preload, and answers questions by the marks on its lines."""
 
+import functools
 import os
 import sys
 from collections import Counter
@@ -10,19 +11,31 @@ from harness import MIB, Job, lines_marked
 
 PYTHON = os.environ.get("TFMEMTRACE_TEST_PYTHON", sys.executable)
 
+marked = functools.cache(lines_marked)
+
+
+def run(folder, name, **env):
+    """Returns the program's traces, the largest first."""
+    program = Path(__file__).parent / "programs" / name
+    job = Job(folder)
+    job.run(PYTHON, program, TFMEMTRACE_SAMPLE="64K", **env)
+    paths = sorted(job.trace_files(), key=lambda path: -path.stat().st_size)
+    return [Traced(path, program) for path in paths]
+
 
 class Traced(Facts):
-    def __init__(self, folder, name):
-        self.program = Path(__file__).parent / "programs" / name
-        job = Job(folder)
-        job.run(PYTHON, self.program, TFMEMTRACE_SAMPLE="64K")
-        super().__init__(max(job.trace_files(), key=lambda path: path.stat().st_size))
+    def __init__(self, path, program):
+        super().__init__(path)
+        self.program = program
         self.live_sites = self.live()
 
     def is_at(self, frame, mark):
-        lines = lines_marked(self.program, mark)
+        lines = marked(self.program, mark)
         assert lines, mark
         return self.line_in(frame, self.program) in lines
+
+    def lost_capabilities(self):
+        return [name for name in self.notes("UNAVAILABLE") if name.startswith("tensorflow")]
 
     def kind(self, stage):
         return self.texts[self.stages[stage].kind]

@@ -1,111 +1,19 @@
-"""Many eager scenarios in one process. Each keeps a known number of MiB, and marks its lines."""
+"""Eager ops and functions, and what else a job may do around them."""
 
-import itertools
 import os
-import time
+import threading
 
-import numpy as np
 import tensorflow as tf
+from scenarios import play, settle
 
-Dataset = tf.data.Dataset
 FLOATS = 2**15  # 128 KiB, so 8 elements make a MiB.
 kept = []
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 
 
-def source(count=10**6):
-    return Dataset.range(count).map(lambda i: tf.fill([FLOATS], tf.cast(i, tf.float32)))  # source
-
-
-def read(dataset, count=1):
-    iterator = iter(dataset)
-    kept.append(iterator)
-    for _ in range(count):
-        next(iterator)
-
-
-def buffers():
-    read(source().shuffle(65))  # shuffle
-    read(source().prefetch(64))  # prefetch
-    read(source().shuffle(33))  # first twin
-    read(source().shuffle(97))  # second twin
-    read(source().shuffle(65).repeat())  # fused shuffle
-    numbers = Dataset.range(10**6)
-    read(numbers.map(lambda _: tf.random.uniform([FLOATS]), num_parallel_calls=64))  # parallel map
-
-    @tf.autograph.experimental.do_not_convert
-    def shard(_):
-        return source().shuffle(17)  # inner shuffle
-
-    read(Dataset.range(4).interleave(shard, cycle_length=4), 4)
-    mixed = Dataset.range(8).interleave(lambda _: source(), 8, 4, 8)  # interleave
-    read(mixed, 32)
-
-
-def caches():
-    cached = source(64).cache()  # cache
-    cached = cached.map(lambda x: x + 0).prefetch(2)
-    for _ in range(3):
-        for _ in cached:
-            pass
-    kept.append(cached)
-    passed_on = source(64).cache()  # cache before shuffle
-    read(passed_on.repeat().shuffle(40).prefetch(4), 200)
-    endless = source(4).repeat().cache()  # endless cache
-    read(endless.batch(4), 16)
-    scalars = Dataset.range(50000).cache()  # scalars
-    kept.append(scalars)
-    for _ in scalars.batch(5000):
-        pass
-
-
-def keras():
-    model = tf.keras.Sequential([tf.keras.Input([FLOATS]), tf.keras.layers.Dense(1)])
-    model.compile("sgd", "mse")
-    examples = source(64).cache()  # keras cache
-    kept.append(examples)
-    model.fit(examples.map(lambda x: (x * 0, [0.0])).batch(16), epochs=2, verbose=0)  # fit
-
-
-def rewrites():
-    steps = Dataset.range(100)  # range
-    steps = steps.map(lambda i: i + 1)  # first map
-    steps = steps.take(-1)
-    steps = steps.filter(lambda i: i > 0)  # filter
-    steps = steps.map(lambda i: i * 2)  # fused map
-    steps = steps.batch(2)
-    other = Dataset.range(200)  # other range
-    other = other.map(lambda i: i)  # dropped map
-    other = other.map(lambda i: i + 3)
-    read(Dataset.zip((steps, other)))  # zip
-
-
-def payloads():
-    def text(i):
-        return tf.strings.join([tf.strings.as_string(i), "x" * 2**17])
-
-    read(Dataset.range(10**6).map(text).shuffle(65))  # strings
-
-    def ragged(_):
-        return tf.RaggedTensor.from_row_lengths(tf.random.uniform([FLOATS]), [1, FLOATS - 1])
-
-    read(Dataset.range(10**6).map(ragged).shuffle(65))  # ragged
-
-    def arrays():
-        for _ in itertools.count():
-            array = np.ones(FLOATS, np.float32)
-            yield array
-
-    generated = Dataset.from_generator(arrays, output_signature=tf.TensorSpec([FLOATS]))
-    read(generated.shuffle(65))  # generated
-
-
-def user_code():
-    for element in source(64):  # loop
-        kept.append(element)
-    table = tf.fill([8, 8 * FLOATS], 1.0)  # table
-    read(Dataset.from_tensor_slices(table))  # slices
-    constant = tf.fill([64 * FLOATS], 1.0)  # constant
-    read(Dataset.from_tensors(constant).repeat(), 3)
+def source():
+    return tf.data.Dataset.range(10**6).map(lambda i: tf.fill([FLOATS], tf.cast(i, tf.float32)))
 
 
 def launches():
@@ -120,13 +28,6 @@ def launches():
         return tf.tile(x, [64]) + 1
 
     kept.append(compiled(tf.ones([FLOATS])))  # xla
-
-    @tf.function(autograph=False)
-    def pipeline():
-        return iter(source().shuffle(65))  # in a function
-
-    kept.append(pipeline())
-    next(kept[-1])
 
     one = tf.ones([FLOATS])
     tf.config.experimental.set_synchronous_execution(False)
@@ -143,13 +44,66 @@ def counts():
         scale(tf.ones(2), factor)  # retraced
     for _ in range(7):
         scale(tf.ones(2), 0)  # steps
-    numbers = Dataset.range(3)  # numbers
-    kept.extend([iter(numbers) for _ in range(4)])  # kept iterators
-    for _ in range(4):
-        iter(numbers)  # dropped iterators
 
 
-for scenario in (buffers, caches, keras, rewrites, payloads, user_code, launches, counts):
-    scenario()
-time.sleep(0.5)  # For the background threads to fill their buffers.
-os._exit(0)
+def threads():
+    @tf.function
+    def spread(count):
+        return [tf.random.uniform([count * FLOATS]) for _ in range(4)]
+
+    def first():
+        kept.append(spread(tf.constant(16)))  # first thread
+
+    def second():
+        kept.append(spread(tf.constant(8)))  # second thread
+
+    pair = [threading.Thread(target=target) for target in (first, second)]
+    for action in (threading.Thread.start, threading.Thread.join):
+        for thread in pair:
+            action(thread)
+    for _ in range(200):
+        threading.Thread(target=threading.Event().wait).start()  # idle threads
+
+
+def errors():
+    checked = source().map(lambda x: tf.debugging.check_numerics(x / 0, "as planned"))
+    try:
+        next(iter(checked.prefetch(2)))
+    except tf.errors.InvalidArgumentError as error:
+        assert "as planned" in error.message
+        kept.append(bytearray(8 * 2**20))  # after an error
+
+
+def profiler():
+    with tf.profiler.experimental.Profile("profile"):
+        kept.append(iter(source().shuffle(65)))  # profiled
+        next(kept[-1])
+
+
+def distribute():
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    shuffled = source().shuffle(65)  # distributed
+    kept.append(iter(strategy.experimental_distribute_dataset(shuffled.batch(2))))
+
+    @tf.function
+    def step(batch):
+        ones = strategy.run(lambda x: tf.cast(tf.size(x), tf.float32), [batch])
+        return strategy.reduce("SUM", ones, None)
+
+    for _ in range(3):
+        assert step(next(kept[-1])) == 2 * FLOATS  # distributed steps
+
+
+def fork():
+    iterator = iter(tf.data.Dataset.range(3))  # inherited iterator
+    kept.append(iterator)
+    settle()  # Or the child could inherit a lock that some thread holds.
+    if os.fork() == 0:  # TensorFlow's pools are gone, so only the smallest ops can run.
+        kept.extend([tf.zeros([FLOATS // 64]) + 1 for _ in range(4096)])  # child
+        kept.append(bytearray(2**27))  # Enough to be worth a trace.
+        os._exit(0)
+    assert os.wait()[1] == 0
+    assert next(iterator) == 0
+
+
+play(launches, counts, errors, profiler, distribute, fork, threads)

@@ -1,10 +1,10 @@
 """Many graph-mode scenarios in one process, on TensorFlow 1 or 2."""
 
 import os
-import time
 
 import numpy as np
 import tensorflow.compat.v1 as tf
+from scenarios import play
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
@@ -79,8 +79,10 @@ def counts():
     tf.import_graph_def(other.as_graph_def())  # import
 
 
-for scenario in (first_graph, second_graph, pipelines, launches, counts):
-    with tf.Graph().as_default():
-        scenario()
-time.sleep(0.5)  # For the background threads to fill their buffers.
-os._exit(0)
+def in_own_graphs():
+    for scenario in (first_graph, second_graph, pipelines, launches, counts):
+        with tf.Graph().as_default():
+            scenario()
+
+
+play(in_own_graphs)
