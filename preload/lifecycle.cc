@@ -29,28 +29,37 @@ std::string FileOf(const void* address) {
   return dladdr(address, &info) != 0 && info.dli_fname != nullptr ? info.dli_fname : "?";
 }
 
+// The program's malloc if it never reaches ours, or else null.
+constinit decltype(g_next.malloc) g_hiding_malloc = nullptr;
+
 // Tries the program's malloc rather than comparing addresses: another interposer may forward to us.
-bool HooksSeeTheHeap() {
+void FindHidingMalloc() {
   auto* const allocate = reinterpret_cast<void* (*)(size_t)>(dlsym(RTLD_DEFAULT, "malloc"));
   auto* const release = reinterpret_cast<void (*)(void*)>(dlsym(RTLD_DEFAULT, "free"));
   t_thread.sampler = {};
   release(allocate(1));
-  if (t_thread.sampler.seeded()) return true;
-  const std::string allocator = FileOf(reinterpret_cast<void*>(allocate));
-  const std::string self = FileOf(reinterpret_cast<void*>(&HooksSeeTheHeap));
-  Log("not tracing: the malloc of " + allocator + " comes first and hides the heap" +
-      (allocator.find(".so") == std::string::npos
-           ? ""
-           : ". Use this order: LD_PRELOAD=" + self + ":" + allocator));
-  return false;
+  if (t_thread.sampler.seeded()) return;
+  g_hiding_malloc = allocate;
+  // Its arenas would be blamed on whichever line happened to open them.
+  g_next.code = FindCode(allocate);
+}
+
+std::string DescribeHiddenHeap() {
+  const std::string allocator = FileOf(reinterpret_cast<void*>(g_hiding_malloc));
+  const std::string problem = "the malloc of " + allocator + " comes first and hides the heap";
+  if (allocator.find(".so") == std::string::npos) return problem;
+  const std::string self = FileOf(reinterpret_cast<void*>(&DescribeHiddenHeap));
+  return problem + ". Use this order: LD_PRELOAD=" + self + ":" + allocator;
 }
 
 bool OpenChannel(bool forked) {
   t_thread.sampler = {};
   ResetWriter(forked);
-  if (!g_channel.Open(GetSettings().sample_interval.value_or(IntervalControl::kFirst)))
+  if (!g_channel.Open(GetSettings().sample_interval.value_or(IntervalControl::kFirst))) {
     return false;
+  }
   NoteSettings();
+  if (g_hiding_malloc != nullptr) NoteUnavailable("heap", DescribeHiddenHeap());
   return true;
 }
 
@@ -70,7 +79,8 @@ void RestartInChild() {
 
 void StartTracing() {
   LoadSettings();
-  if (!HooksSeeTheHeap()) return;
+  FindHidingMalloc();
+  const bool warned = g_hiding_malloc != nullptr && WarnOncePerRun(DescribeHiddenHeap());
   ResolveHeapStatistics();
   const bool can_unwind = InitializeUnwinder();
   if (!OpenChannel(false)) return Log("not tracing: there is no memory for the event ring");
@@ -80,7 +90,8 @@ void StartTracing() {
   cuda::InitializeCupti();
   pthread_atfork(CloseForkGate, OpenForkGateInParent, RestartInChild);
   std::at_quick_exit(FinishTrace);
-  if (g_channel.exact()) StartWriter();
+  // With the heap hidden, nothing else may ever start the writer, and the report should say why.
+  if (g_channel.exact() || warned) StartWriter();
 }
 
 [[gnu::constructor]] void OnLoad() {

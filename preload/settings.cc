@@ -20,12 +20,14 @@ namespace {
 
 constexpr uint64_t kLargestInterval = uint64_t{1} << 30;
 constexpr uint64_t kSmallestTrace = 4096;
+constexpr const char* kWarned = "_TFMEMTRACE_WARNED";
 
 // bash defines its own getenv and setenv, which do not work before its main.
 constinit Next<char*(const char*)> g_getenv("getenv");
 constinit Next<int(const char*, const char*, int)> g_setenv("setenv");
 
 constinit Settings* g_settings = nullptr;
+constinit bool g_parent_warned = false;
 
 std::string Variable(const char* name) {
   const char* value = g_getenv.Get()(name);
@@ -33,7 +35,8 @@ std::string Variable(const char* name) {
 }
 
 void Reject(const char* name, std::string_view wanted) {
-  Log(std::string("ignoring ") + name + "=" + Variable(name) + ": expected " + std::string(wanted));
+  WarnOncePerRun(std::string("ignoring ") + name + "=" + Variable(name) + ": expected " +
+                 std::string(wanted));
 }
 
 // "262144", "256K", "1.5 MiB", "2GB".
@@ -114,6 +117,7 @@ std::string ReadRun() {
 void LoadSettings() {
   g_settings = new Settings;
   Settings& settings = *g_settings;
+  g_parent_warned = !Variable(kWarned).empty();
   if (std::array<char, PATH_MAX> here; getcwd(here.data(), here.size()) != nullptr) {
     settings.starting_directory = here.data();
   }
@@ -126,6 +130,13 @@ void LoadSettings() {
   settings.quiet = !Variable("_TFMEMTRACE_QUIET").empty();
   g_setenv.Get()("TFMEMTRACE_DIR", settings.directory.c_str(), 1);
   g_setenv.Get()("TFMEMTRACE_RUN", settings.run.c_str(), 1);
+}
+
+bool WarnOncePerRun(std::string_view message) {
+  if (g_parent_warned) return false;
+  Log(message);
+  g_setenv.Get()(kWarned, "1", 1);
+  return true;
 }
 
 const Settings& GetSettings() {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace tfmemtrace {
 
@@ -21,6 +22,10 @@ struct Settings {
 // Reads the environment, and passes the run and its folder on to child processes. A bad value
 // gets one line on stderr, and its default.
 void LoadSettings();
+
+// For a fault of the set-up, which every child would find again and print into output that the job
+// may be reading. At start-up only. Returns whether it printed.
+bool WarnOncePerRun(std::string_view message);
 
 // The defaults until LoadSettings has run. Never destroyed.
 const Settings& GetSettings();

@@ -15,7 +15,7 @@ std::optional<AddressSet::Slot> AddressSet::Insert(uintptr_t key) {
     const size_t bucket = Bucket(key, table);
     for (size_t i = bucket; i < bucket + kBucketSize; ++i) {
       uintptr_t empty = kEmpty;
-      // Pairs with Release: the writer has finished with the slot's last block.
+      // Pairs with Release: our events will follow the free of the slot's last block.
       if (cells[i].load(std::memory_order_relaxed) == kEmpty &&
           cells[i].compare_exchange_strong(empty, key, std::memory_order_acquire)) {
         return FirstSlot(table) + i;
@@ -46,18 +46,20 @@ std::optional<AddressSet::Slot> AddressSet::Detach(uintptr_t key) {
   return std::nullopt;
 }
 
-void AddressSet::MarkUnsent(Slot slot) {
+void AddressSet::MarkUnsent(Slot slot, uint64_t position) {
   unsent_.fetch_add(1, std::memory_order_relaxed);  // First, so that the count is never too low.
-  At(slot).store(kUnsent, std::memory_order_relaxed);
+  At(slot).store(kUnsent + position, std::memory_order_relaxed);
 }
 
-void AddressSet::SweepUnsent(const std::function<bool(Slot)>& take) {
+void AddressSet::SweepUnsent(uint64_t position, const std::function<void(Slot)>& take) {
   if (unsent_.load(std::memory_order_relaxed) == 0) return;
   for (size_t table = 0; table < kTables; ++table) {
     const Cell* const cells = tables_[table].load(std::memory_order_acquire);
     for (size_t i = 0; cells != nullptr && i < TableSize(table); ++i) {
       const Slot slot = FirstSlot(table) + i;
-      if (cells[i].load(std::memory_order_relaxed) == kUnsent && take(slot)) {
+      const uintptr_t cell = cells[i].load(std::memory_order_relaxed);
+      if (cell >= kUnsent && cell - kUnsent <= position) {
+        take(slot);
         Release(slot);
         unsent_.fetch_sub(1, std::memory_order_relaxed);
       }

@@ -1,8 +1,8 @@
 // The addresses of the recorded blocks, without a lock.
 //
 // Each block has a slot, and events name the slot, not the address. A freed block's slot stays
-// taken until the writer has seen the free, so it does not matter how soon, or on which thread, the
-// address is used again. A slot also remembers a free that the ring had no room for.
+// taken until the free has its place in the ring, so it does not matter how soon, or on which
+// thread, the address is used again. A slot also remembers a free that the ring had no room for.
 #pragma once
 
 #include <array>
@@ -27,11 +27,11 @@ class AddressSet {
   std::optional<Slot> Detach(uintptr_t key);
   void Reattach(Slot slot, uintptr_t key) { At(slot).store(key, std::memory_order_relaxed); }
   void Release(Slot slot) { At(slot).store(kEmpty, std::memory_order_release); }
-  void MarkUnsent(Slot slot);
+  void MarkUnsent(Slot slot, uint64_t position);  // Where in the ring the free would have been.
 
-  // Offers each slot that is marked unsent to `take`, and releases those that it accepts. Costs
-  // nothing when there are none. For one thread at a time.
-  void SweepUnsent(const std::function<bool(Slot)>& take);
+  // Passes each unsent free up to `position` to `take`, and releases its slot. A later one must
+  // wait, as the ring may still hold earlier blocks of that slot. For one thread at a time.
+  void SweepUnsent(uint64_t position, const std::function<void(Slot)>& take);
 
   // Nobody else may be using the set.
   void Clear();
@@ -40,7 +40,7 @@ class AddressSet {
   using Cell = std::atomic<uintptr_t>;
   static constexpr uintptr_t kEmpty = 0;
   static constexpr uintptr_t kDetached = 1;
-  static constexpr uintptr_t kUnsent = 2;
+  static constexpr uintptr_t kUnsent = uintptr_t{1} << 63;  // Plus a position.
 
   // A key can be in one bucket, a cache line, of each table, and each table is four times the one
   // before. So nothing is ever moved, and removal needs no tombstone.

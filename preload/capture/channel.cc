@@ -68,10 +68,15 @@ bool Channel::Summon(uint64_t wait_milliseconds) {
   WakeSleepers(summons_);
   if (wait_milliseconds == 0 || stalled_.load(std::memory_order_relaxed)) return false;
   const bool answered = WaitUntil(answered_, wait_milliseconds, [&] {
-    return static_cast<int32_t>(answered_.load() - round) >= 0;
+    return static_cast<int32_t>(answered_.load() - round) >= 0 || !has_writer_;
   });
   if (!answered) stalled_.store(true, std::memory_order_relaxed);
-  return answered;
+  return answered && has_writer_;
+}
+
+void Channel::DetachWriter() {
+  has_writer_ = false;
+  EndRound(summons_.load() + 1);
 }
 
 uint32_t Channel::BeginRound() {

@@ -81,6 +81,7 @@ class Channel {
 
   // The writer's side. A round drains the ring, and writes what is urgent.
   void AttachWriter() { has_writer_.store(true, std::memory_order_relaxed); }
+  void DetachWriter();  // Ends every wait for it.
   uint32_t BeginRound();
   void EndRound(uint32_t round);
   void AwaitSummons(uint32_t round, uint64_t milliseconds);

@@ -70,14 +70,14 @@ struct MapEvent {
   Origin origin;
   uintptr_t start;
   uint64_t size;
-  uintptr_t moved_from;  // By mremap: this counts only if the range that was there did.
+  uintptr_t mover;  // The thread that called mremap. This counts only if the range it moved did.
 };
 
 struct UnmapEvent {
   static constexpr EventType kType = EventType::kUnmap;
   uintptr_t start;
   uint64_t size;
-  bool moving;  // A MapEvent will follow.
+  uintptr_t mover;  // If not 0, a MapEvent of this thread will follow.
 };
 
 struct FailureEvent {

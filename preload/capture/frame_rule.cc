@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <libunwind.h>
+#include <sys/resource.h>
 
 #include <array>
 #include <cstring>
@@ -132,7 +133,17 @@ bool LoadLibunwind() {
   accessors.access_mem = ReadMemory;
   accessors.access_reg = ReadRegister;
   g_libunwind.space = create_space(&accessors, 0);
-  return g_libunwind.space != nullptr && set_caching(g_libunwind.space, UNW_CACHE_NONE) == 0;
+  if (g_libunwind.space == nullptr) return false;
+
+  // This call initialises libunwind, which may open a pipe for its local unwinder, and so
+  // would take the job's next two descriptors. If refused, it opens one when it is needed.
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  const rlimit none{0, descriptors.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &none);
+  const int status = set_caching(g_libunwind.space, UNW_CACHE_NONE);
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+  return status == 0;
 }
 
 FrameRule LearnFrameRule(uintptr_t return_address) {

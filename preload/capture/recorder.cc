@@ -12,10 +12,10 @@
 namespace tfmemtrace {
 namespace {
 
-// Filling a block of this size takes far longer than the wait for it to reach the file.
+// A huge block waits to reach the file, but for less time than it takes to fill.
 constexpr size_t kAwaitedBytes = 256 << 20;
-constexpr uint64_t kUrgentWaitMilliseconds = 20;
-constexpr uint64_t kFailureWaitMilliseconds = 200;
+constexpr size_t kBytesPerMillisecond = 8 << 20;
+constexpr uint64_t kLongestWaitMilliseconds = 200;
 
 // Used while nothing is traced. It only sets how often the slow path looks again.
 constexpr uint64_t kIdleInterval = uint64_t{1} << 30;
@@ -25,6 +25,9 @@ constinit std::atomic<uint64_t> g_threads_seeded = 0;
 uintptr_t KeyOf(const void* block, Layer layer) {
   return reinterpret_cast<uintptr_t>(block) | static_cast<uintptr_t>(layer);
 }
+
+// Pairs the two halves of an mremap. The old address cannot, as another thread may have it by then.
+uintptr_t ThisThread() { return reinterpret_cast<uintptr_t>(&t_thread); }
 
 // A burst can fill the ring before the writer adapts the interval, so threads thin it themselves.
 uint64_t NextInterval() {
@@ -52,16 +55,9 @@ void CountLostAllocation(uint64_t bytes) {
 
 void AlertWriter(uint64_t size, uint64_t interval, const NativeStack& stack) {
   StartWriterIfWorthwhile(std::max(size, interval), stack.frames());
-  if (size >= kUrgentBytes) g_channel.Summon(size >= kAwaitedBytes ? kUrgentWaitMilliseconds : 0);
-}
-
-// An address that is reused quickly fills its buckets with slots that await the writer.
-std::optional<AddressSet::Slot> TakeSlot(uintptr_t key) {
-  std::optional<AddressSet::Slot> slot = g_channel.addresses.Insert(key);
-  if (!slot && g_channel.Summon(g_channel.exact() ? kFailureWaitMilliseconds : 0)) {
-    slot = g_channel.addresses.Insert(key);
-  }
-  return slot;
+  if (size < kUrgentBytes) return;
+  const uint64_t wait = std::min(size / kBytesPerMillisecond, kLongestWaitMilliseconds);
+  g_channel.Summon(size >= kAwaitedBytes ? wait : 0);
 }
 
 [[gnu::noinline]] void RecordBlock(const void* block, size_t size, uint64_t interval, Layer layer,
@@ -73,7 +69,7 @@ std::optional<AddressSet::Slot> TakeSlot(uintptr_t key) {
   NativeStack stack;
   AllocationEvent event{CaptureOrigin(memory, stack), size, static_cast<uint32_t>(interval), 0};
   const uintptr_t key = KeyOf(block, layer);
-  const std::optional<AddressSet::Slot> slot = TakeSlot(key);
+  const std::optional<AddressSet::Slot> slot = g_channel.addresses.Insert(key);
   event.slot = slot.value_or(0);
   if (slot && g_channel.Send(Priority::kAllocation, event, std::as_bytes(stack.frames()))) {
     g_address_filter.Add(key);
@@ -120,8 +116,11 @@ void PendingFree::Finish(bool freed) {
   if (!slot_) return;
   if (!freed) return g_channel.addresses.Reattach(*slot_, key_);
   g_address_filter.Remove(key_);
-  if (!g_channel.Send(Priority::kRelease, FreeEvent{*slot_}))
-    g_channel.addresses.MarkUnsent(*slot_);
+  if (g_channel.Send(Priority::kRelease, FreeEvent{*slot_})) {
+    g_channel.addresses.Release(*slot_);
+  } else {
+    g_channel.addresses.MarkUnsent(*slot_, g_channel.ring.reserved());
+  }
 }
 
 void RecordHandOff(const void* block, Id holder, Id receiver, bool for_good) {
@@ -134,12 +133,12 @@ void RecordHandOff(const void* block, Id holder, Id receiver, bool for_good) {
   }
 }
 
-void RecordMapping(const void* start, size_t size, const void* moved_from) {
+void RecordMapping(const void* start, size_t size, bool moved) {
   if (t_thread.suspended != 0 || !g_channel.is_open()) return;
   const Suspension suspension;
   NativeStack stack;
   const MapEvent event{CaptureOrigin(kHostMemory, stack), reinterpret_cast<uintptr_t>(start), size,
-                       reinterpret_cast<uintptr_t>(moved_from)};
+                       moved ? ThisThread() : 0};
   if (!g_channel.Send(Priority::kAllocation, event, std::as_bytes(stack.frames()))) {
     CountLostAllocation(size);
   }
@@ -148,8 +147,8 @@ void RecordMapping(const void* start, size_t size, const void* moved_from) {
 
 PendingUnmap::PendingUnmap(const void* start, size_t size, bool moving) {
   if (!g_channel.is_open()) return;
-  record_ = g_channel.Reserve(Priority::kRelease,
-                              UnmapEvent{reinterpret_cast<uintptr_t>(start), size, moving});
+  record_ = g_channel.Reserve(Priority::kRelease, UnmapEvent{reinterpret_cast<uintptr_t>(start),
+                                                             size, moving ? ThisThread() : 0});
   if (record_ == nullptr) g_channel.losses.unmaps.fetch_add(1, std::memory_order_relaxed);
 }
 
@@ -166,7 +165,7 @@ void RecordFailure(const FailedAllocation& failure) {
   NativeStack stack;
   const FailureEvent event{CaptureOrigin(failure.memory, stack), failure};
   g_channel.Tell(event, std::as_bytes(stack.frames()));
-  g_channel.Summon(failure.recoverable ? 0 : kFailureWaitMilliseconds);
+  g_channel.Summon(failure.recoverable ? 0 : kLongestWaitMilliseconds);
 }
 
 }  // namespace tfmemtrace

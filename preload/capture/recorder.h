@@ -61,8 +61,8 @@ class PendingFree {
 // After a hand-off `for_good`, later ones of the block are ignored.
 void RecordHandOff(const void* block, Id holder, Id receiver, bool for_good = false);
 
-// An anonymous mapping, which is never sampled. After mremap, pass where it was before.
-void RecordMapping(const void* start, size_t size, const void* moved_from = nullptr);
+// An anonymous mapping, which is never sampled. It is `moved` if it comes from mremap.
+void RecordMapping(const void* start, size_t size, bool moved = false);
 
 // Construct before a call that may unmap the range, and Finish after it. The event takes its
 // place in the ring first, ahead of whichever thread is given the range next.

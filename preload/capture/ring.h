@@ -22,6 +22,10 @@ class Ring {
   std::span<uint64_t> storage() const { return storage_; }
   size_t capacity() const { return storage_.size_bytes(); }
 
+  // Positions only rise. A record has been consumed once consumed() reaches a later reserved().
+  uint64_t reserved() const { return head_.load(std::memory_order_relaxed); }
+  uint64_t consumed() const { return tail_.load(std::memory_order_relaxed); }
+
   size_t used() const {
     const uint64_t tail = tail_.load(std::memory_order_acquire);  // First, so that head >= tail.
     return (head_.load(std::memory_order_relaxed) - tail) * sizeof(uint64_t);

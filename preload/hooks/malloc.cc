@@ -32,9 +32,11 @@ TFMEMTRACE_EXPORT void* malloc(size_t size) noexcept { return Allocate(size, g_n
 
 TFMEMTRACE_EXPORT void free(void* block) noexcept { Free(block); }
 
-TFMEMTRACE_EXPORT void free_sized(void* block, size_t) noexcept { Free(block); }
+// These two and reallocarray go through the program's symbols, as glibc's do. An allocator that
+// comes before us may lack them, and its blocks must not reach the one behind us.
+TFMEMTRACE_EXPORT void free_sized(void* block, size_t) noexcept { free(block); }
 
-TFMEMTRACE_EXPORT void free_aligned_sized(void* block, size_t, size_t) noexcept { Free(block); }
+TFMEMTRACE_EXPORT void free_aligned_sized(void* block, size_t, size_t) noexcept { free(block); }
 
 // A product that overflows is never recorded, because the allocator returns null.
 TFMEMTRACE_EXPORT void* calloc(size_t count, size_t size) noexcept {
@@ -44,7 +46,7 @@ TFMEMTRACE_EXPORT void* calloc(size_t count, size_t size) noexcept {
 TFMEMTRACE_EXPORT void* realloc(void* old, size_t size) noexcept { return Reallocate(old, size); }
 
 TFMEMTRACE_EXPORT void* reallocarray(void* old, size_t count, size_t size) noexcept {
-  if (size_t total = 0; !__builtin_mul_overflow(count, size, &total)) return Reallocate(old, total);
+  if (size_t total = 0; !__builtin_mul_overflow(count, size, &total)) return realloc(old, total);
   errno = ENOMEM;
   return nullptr;
 }

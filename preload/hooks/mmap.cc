@@ -80,7 +80,7 @@ TFMEMTRACE_EXPORT void* mremap(void* old, size_t old_size, size_t size, int flag
   PendingUnmap pending(old, WholePages(old_size), true);
   void* const start = g_mremap(old, old_size, size, flags, target);
   pending.Finish(start != MAP_FAILED);
-  if (start != MAP_FAILED) RecordMapping(start, WholePages(size), old);
+  if (start != MAP_FAILED) RecordMapping(start, WholePages(size), true);
   return start;
 }
 

@@ -37,26 +37,12 @@ constinit Next<Function> g_forward(Name.name);
   return g_route == Route::kForward;
 }
 
-// The definition that `caller` would have used without us.
-void* FindHostOperator(const char* name, const void* caller) {
-  if (void* const next = dlsym(RTLD_NEXT, name)) return next;
-  Dl_info info{};
-  dladdr(caller, &info);
-  for (const char* file : {info.dli_fname, "libstdc++.so.6", "libc++.so.1"}) {
-    void* const library = file != nullptr ? dlopen(file, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
-    void* const found = library != nullptr ? dlsym(library, name) : nullptr;
-    if (library != nullptr) dlclose(library);
-    if (found != nullptr && !FindCode(&ResolveNewHooks).Contains(found)) return found;
-  }
-  return nullptr;
-}
-
 // The host's own operator runs the host's new-handler and throws the host's std::bad_alloc.
 template <typename... Options>
 [[gnu::cold, gnu::noinline]] void* Retry(const char* name, const void* caller, size_t size,
                                          Options... options) {
   auto* const host =
-      reinterpret_cast<void* (*)(size_t, Options...)>(FindHostOperator(name, caller));
+      reinterpret_cast<void* (*)(size_t, Options...)>(FindHostFunction(name, caller));
   if (host != nullptr) return host(size, options...);
   if (!(std::is_same_v<Options, NoThrow> || ...)) std::abort();  // As an uncaught exception would.
   return nullptr;

@@ -58,6 +58,7 @@ constinit NextAllocator g_next = {FirstMalloc,
                                   ResolveAndCall<&NextAllocator::memalign>,
                                   ResolveAndCall<&NextAllocator::valloc>,
                                   ResolveAndCall<&NextAllocator::pvalloc>,
+                                  nullptr,
                                   {}};
 
 void ResolveNextAllocator() {
@@ -75,8 +76,23 @@ void ResolveNextAllocator() {
   Resolve(next.valloc, "valloc");
   Resolve(next.pvalloc, "pvalloc");
   next.code = FindCode(next.malloc);
+  Resolve(next.usable_size, "malloc_usable_size");
+  if (FindCode(next.usable_size).start != next.code.start) next.usable_size = nullptr;
   g_next = next;
   g_resolving = false;
+}
+
+void* FindHostFunction(const char* name, const void* caller) {
+  if (void* const next = dlsym(RTLD_NEXT, name)) return next;
+  Dl_info info{};
+  dladdr(caller, &info);
+  for (const char* file : {info.dli_fname, "libstdc++.so.6", "libc++.so.1"}) {
+    void* const library = file != nullptr ? dlopen(file, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+    void* const found = library != nullptr ? dlsym(library, name) : nullptr;
+    if (library != nullptr) dlclose(library);
+    if (found != nullptr && !FindCode(&FindHostFunction).Contains(found)) return found;
+  }
+  return nullptr;
 }
 
 bool IsBootstrapBlock(const void* block) {

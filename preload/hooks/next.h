@@ -21,12 +21,16 @@ struct NextAllocator {
   void* (*memalign)(size_t, size_t);
   void* (*valloc)(size_t);
   void* (*pvalloc)(size_t);
-  CodeRange code;  // Of the file that defines them.
+  size_t (*usable_size)(void*);  // Null if this allocator has none, and until it is resolved.
+  CodeRange code;                // Of the file that defines the program's malloc, other than ours.
 };
 
 [[gnu::visibility("hidden")]] extern constinit NextAllocator g_next;
 
 void ResolveNextAllocator();
+
+// The function of the C++ runtime that `caller` would have used without us, or null.
+void* FindHostFunction(const char* name, const void* caller);
 
 // dlsym may allocate before there is an allocator to forward to. Those blocks come from a static
 // arena, and stay in the address filter so that only free's slow path has to know them.

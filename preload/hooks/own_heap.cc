@@ -1,22 +1,43 @@
 // The library's own operator new and delete, put in place by the linker's --wrap. They reach the
 // allocator past the hooks, and past any operator that the program has replaced.
-#include <cstdlib>
-
+#include "preload/capture/system_calls.h"
+#include "preload/hooks/emergency_heap.h"
 #include "preload/hooks/next.h"
 #include "preload/writer/thread.h"
 
 namespace tfmemtrace {
+namespace {
+
+constinit EmergencyHeap g_emergency_heap;
+
+[[gnu::cold]] void* AllocateInEmergency(size_t size) {
+  constexpr uint64_t kRetryMilliseconds = 10;
+  LeaveIfWriter();
+  while (true) {
+    if (void* const block = g_emergency_heap.Allocate(size)) return block;
+    // The call that we are in then fails as it would if one of its own allocations had.
+    if (void* const fail = FindHostFunction("_ZSt17__throw_bad_allocv", nullptr)) {
+      reinterpret_cast<void (*)()>(fail)();
+    }
+    SleepOn({}, 0, kRetryMilliseconds);
+    if (void* const block = g_next.malloc(size)) return block;
+  }
+}
+
+}  // namespace
 
 extern "C" {
 
 void* __wrap__Znwm(size_t size) {
+  const ErrnoKeeper keeper;
   void* const block = g_next.malloc(size);
-  if (block == nullptr) RunOutOfMemory();
+  if (block == nullptr) return AllocateInEmergency(size);
   CountOwnHeap(block, 1);
   return block;
 }
 
 void __wrap__ZdlPv(void* block) {
+  if (g_emergency_heap.Free(block)) return;
   CountOwnHeap(block, -1);
   g_next.free(block);
 }

@@ -43,11 +43,10 @@ void Ledger::Allocate(const Record<AllocationEvent>& record) {
   Add(site, level, record.header.time);
 }
 
-bool Ledger::Free(uint32_t slot) {
+void Ledger::Free(uint32_t slot) {
   Block& block = BlockAt(slot);
-  if (block.site == nullptr) return false;
+  if (block.site == nullptr) return;
   Change(*std::exchange(block.site, nullptr), LevelOf(block.size, block.interval), -1);
-  return true;
 }
 
 void Ledger::HandOff(const HandOffEvent& event, uint64_t time) {
@@ -69,7 +68,7 @@ void Ledger::HandOff(const HandOffEvent& event, uint64_t time) {
 void Ledger::Map(const Record<MapEvent>& record) {
   const MapEvent& event = record.event;
   RemoveRange(event.start, event.start + event.size);
-  if (event.moved_from != 0 && moving_.erase(event.moved_from) == 0) return;
+  if (event.mover != 0 && movers_.erase(event.mover) == 0) return;
   Site& site = Intern(event.origin, record.stack());
   mappings_[event.start] = {event.start + event.size, &site};
   allocated_ += event.size;
@@ -77,14 +76,15 @@ void Ledger::Map(const Record<MapEvent>& record) {
 }
 
 void Ledger::Unmap(const UnmapEvent& event) {
-  if (RemoveRange(event.start, event.start + event.size) && event.moving) {
-    moving_.insert(event.start);
+  movers_.erase(event.mover);  // In case its last MapEvent was lost.
+  if (RemoveRange(event.start, event.start + event.size) && event.mover != 0) {
+    movers_.insert(event.mover);
   }
 }
 
 void Ledger::ForgetMappings() {
   RemoveRange(0, UINTPTR_MAX);
-  moving_.clear();
+  movers_.clear();
 }
 
 bool Ledger::RemoveRange(uintptr_t start, uintptr_t end) {

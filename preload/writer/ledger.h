@@ -66,7 +66,7 @@ class Ledger {
   Site& Intern(const Origin& origin, std::span<const uintptr_t> stack);
 
   void Allocate(const Record<AllocationEvent>& record);
-  bool Free(uint32_t slot);  // False if the slot's allocation has not come yet.
+  void Free(uint32_t slot);
   void HandOff(const HandOffEvent& event, uint64_t time);
   void Map(const Record<MapEvent>& record);
   void Unmap(const UnmapEvent& event);
@@ -117,7 +117,7 @@ class Ledger {
   std::vector<Site*> dirty_;
   std::vector<std::unique_ptr<BlockPage>> blocks_;
   std::map<uintptr_t, Mapping> mappings_;
-  std::unordered_set<uintptr_t> moving_;
+  std::unordered_set<uintptr_t> movers_;  // Threads that are moving a range that counts.
   std::array<MemoryLevel, framing::kMaxMemories> memories_;
   int64_t live_bytes_ = 0;
   uint64_t allocated_ = 0;

@@ -81,7 +81,7 @@ void ResolveHeapStatistics() {
   FindInAllocator(g_heap.mallinfo2, "mallinfo2");
   FindInAllocator(g_heap.mallinfo, "mallinfo");
   Dl_info info{};
-  dladdr(reinterpret_cast<void*>(g_next.malloc), &info);
+  dladdr(reinterpret_cast<void*>(g_next.code.start), &info);
   g_heap.file = info.dli_fname;
 }
 

@@ -1,17 +1,16 @@
 #include "preload/writer/thread.h"
 
-#include <malloc.h>
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
 #include <csetjmp>
 #include <csignal>
-#include <cstdlib>
 
 #include "preload/capture/channel.h"
 #include "preload/capture/loaded_code.h"
 #include "preload/capture/system_calls.h"
+#include "preload/hooks/next.h"
 #include "preload/log.h"
 #include "preload/writer/writer.h"
 
@@ -84,6 +83,7 @@ bool Spawn(pthread_t& thread, void* (*routine)(void*)) {
 
 void Conclude() {
   g_channel.Close();
+  g_channel.DetachWriter();
   if (!g_state.last_words.empty()) Log(g_state.last_words);
   g_state.phase = kFinished;
   WakeSleepers(g_state.phase);
@@ -120,6 +120,7 @@ void StartWriter() {
   g_channel.AttachWriter();
   if (pthread_t supervisor; !Spawn(supervisor, Supervise)) {
     g_channel.Close();
+    g_channel.DetachWriter();
     g_state.last_words = kNoThread;  // This is a hook path, so FinishTrace says it.
     g_state.phase = kNotStarted;
   }
@@ -149,15 +150,14 @@ void CheckpointTrace() {
 }
 
 void CountOwnHeap(void* block, int sign) {
-  if (t_escape != nullptr) t_heap_bytes += sign * static_cast<int64_t>(malloc_usable_size(block));
+  if (t_escape == nullptr || g_next.usable_size == nullptr) return;
+  t_heap_bytes += sign * static_cast<int64_t>(g_next.usable_size(block));
 }
 
 uint64_t OwnHeapBytes() { return t_heap_bytes; }
 
-void RunOutOfMemory() {
-  // Only the writer may allocate after start-up.
+void LeaveIfWriter() {
   if (t_escape != nullptr) std::longjmp(*t_escape, 1);
-  std::abort();
 }
 
 }  // namespace tfmemtrace

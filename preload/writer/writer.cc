@@ -17,6 +17,8 @@ namespace {
 constexpr uint64_t kEarlyMilliseconds = 30'000;
 constexpr uint64_t kEarlyTickMilliseconds = 50;
 constexpr uint64_t kTickMilliseconds = 200;
+// A large block below the peak can still be fatal, but must not cost a tick each time.
+constexpr uint64_t kUrgentTickMilliseconds = 1000;
 constexpr uint64_t kLateMilliseconds = 25;
 constexpr uint64_t kThreadCheckMilliseconds = 500;
 constexpr uint64_t kOwnThreads = 2;
@@ -28,6 +30,13 @@ constexpr size_t kEntriesPerTick = 20'000;
 template <typename Event>
 const Record<Event>& As(const void* record) {
   return *static_cast<const Record<Event>*>(record);
+}
+
+// With its heap hidden, any process would pass for a helper.
+bool DeservesTrace(const Record<NoteEvent>& note) {
+  const std::string_view name = note.text().substr(0, note.event.name_size);
+  return note.event.kind == NoteEvent::kMark ||
+         (note.event.kind == NoteEvent::kUnavailable && name == "heap");
 }
 
 IntervalControl::Clocks ReadClocks(uint64_t now) {
@@ -88,7 +97,9 @@ bool Writer::RunRound(uint64_t now) {
   const bool due = now >= next_tick_;
   Drain();
   AdaptInterval(now);
-  const bool urgent = std::exchange(urgent_, false) && ledger_.has_new_peak();
+  const bool urgent =
+      std::exchange(urgent_, false) && (ledger_.has_new_peak() || now >= next_urgent_tick_);
+  if (urgent && !ledger_.has_new_peak()) next_urgent_tick_ = now + kUrgentTickMilliseconds;
   if (due || urgent || finish || checkpoint) CutTick(now, true);
   if (wanted_ && (finish || checkpoint)) encoder_.Add(finish ? EndReason::kExit : EndReason::kExec);
   // An exec takes a moment, and a tick in that moment would undo the End.
@@ -99,13 +110,16 @@ bool Writer::RunRound(uint64_t now) {
 }
 
 void Writer::Drain() {
-  const uint64_t lost_unmaps = g_channel.losses.unmaps.exchange(0);
-  g_channel.ring.Drain([this](const void* record) { Consume(record); });
-  g_channel.addresses.SweepUnsent([this](uint32_t slot) {
+  const uint64_t lost_unmaps = g_channel.losses.unmaps.load();
+  const bool whole = g_channel.ring.Drain([this](const void* record) { Consume(record); });
+  g_channel.addresses.SweepUnsent(g_channel.ring.consumed(), [this](uint32_t slot) {
     if (IsTickFull()) CutTick(last_tick_, false);
-    return ledger_.Free(slot);
+    ledger_.Free(slot);
   });
-  if (lost_unmaps != 0) ledger_.ForgetMappings();
+  // Until the ring is drained, it may still hold a mapping whose end was lost.
+  if (lost_unmaps == 0 || !whole) return;
+  ledger_.ForgetMappings();
+  g_channel.losses.unmaps -= lost_unmaps;
   tick_.lost_other += lost_unmaps;
 }
 
@@ -121,7 +135,6 @@ void Writer::Consume(const void* record) {
       break;
     case EventType::kFree:
       ledger_.Free(As<FreeEvent>(record).event.slot);
-      g_channel.addresses.Release(As<FreeEvent>(record).event.slot);
       break;
     case EventType::kHandOff:
       ledger_.HandOff(As<HandOffEvent>(record).event, header.time);
@@ -155,7 +168,7 @@ void Writer::Consume(const void* record) {
     }
     case EventType::kNote:
       encoder_.Add(As<NoteEvent>(record));
-      wanted_ |= As<NoteEvent>(record).event.kind == NoteEvent::kMark;
+      wanted_ |= DeservesTrace(As<NoteEvent>(record));
       break;
   }
   if (IsTickFull()) CutTick(header.time, false);

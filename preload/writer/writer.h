@@ -60,6 +60,7 @@ class Writer {
   uint64_t written_interval_ = 0;
   uint64_t last_tick_ = 0;
   uint64_t next_tick_ = 0;
+  uint64_t next_urgent_tick_ = 0;
   uint64_t next_thread_check_ = 0;
   bool wanted_ = false;  // The process is no mere helper.
   bool urgent_ = false;

@@ -1,0 +1,13 @@
+tfmemtrace_test_program(entry_points programs/entry_points.cc)
+tfmemtrace_test_program(scripted_heap programs/scripted_heap.cc)
+
+# Parts of the preload, linked into programs of their own.
+set(preload ${PROJECT_SOURCE_DIR}/preload)
+tfmemtrace_test_program(draw_samples programs/draw_samples.cc ${preload}/capture/sampler.cc)
+tfmemtrace_test_program(print_limit programs/print_limit.cc ${preload}/writer/memory_limit.cc
+                        ${preload}/writer/files.cc)
+tfmemtrace_test_program(contend programs/contend.cc ${preload}/capture/address_set.cc)
+
+# No other sanitizer can be combined with this one.
+target_compile_options(contend PRIVATE -O1 -fno-sanitize=all -fsanitize=thread)
+target_link_options(contend PRIVATE -fno-sanitize=all -fsanitize=thread)

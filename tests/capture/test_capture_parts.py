@@ -1,0 +1,89 @@
+"""The sampler, the lock-free structures and the limit reader, each on its own."""
+
+import math
+import statistics
+from collections import defaultdict
+
+import pytest
+from harness import MIB, PROGRAMS, execute
+
+KIB = 1024
+GIB = 2**30
+
+
+@pytest.mark.parametrize("case", ["ring", "set", "slots", "emergency"])
+def test_many_producers_under_thread_sanitizer(case):
+    # ThreadSanitizer cannot start where addresses are very random, but a sandbox may forbid setarch.
+    allowed = execute(["setarch", "-R", "true"], status=None).returncode == 0
+    command = ["setarch", "-R"] * allowed + [PROGRAMS / "contend", case]
+    assert execute(command, TSAN_OPTIONS="halt_on_error=1:atexit_sleep_ms=0").stderr == ""
+
+
+@pytest.mark.parametrize("intervals", [(64, 64), (16, 256), (256, 16)])
+def test_estimates_are_unbiased_and_their_error_bars_hold(intervals):
+    trials, sizes = 1000, [3000, 8192, 15000, 60000, 300000]
+    output = execute([PROGRAMS / "draw_samples", trials, *(n * KIB for n in intervals), *sizes])
+    draws = defaultdict(list)
+    for line in output.stdout.splitlines():
+        size, estimate, variance = map(int, line.split())
+        draws[size].append((estimate - 1000 * size, variance * KIB**2))
+
+    assert set(draws.pop(300000)) == {(0, 0)}  # At least the interval, so always recorded.
+    for size in sizes[:-1]:
+        errors, variances = zip(*draws[size], strict=True)
+        stated = statistics.fmean(variances)
+        assert abs(statistics.fmean(errors)) < 3.5 * math.sqrt(stated / trials)
+        assert statistics.variance(errors) == pytest.approx(stated, rel=0.15)
+        covered = sum(error**2 <= 4 * variance for error, variance in draws[size])
+        assert covered / trials > 0.9  # Two standard errors.
+
+
+def read_limit(root, files):
+    files = {"proc/meminfo": "MemTotal: 16777216 kB\nMemAvailable: 12582912 kB\n", **files}
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"{text}\n")
+    return tuple(map(int, execute([PROGRAMS / "print_limit", root]).stdout.split()))
+
+
+RAM = (16 * GIB, 4 * GIB, False)
+V2_MOUNT = "30 23 0:26 / /cg rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate"
+V2 = {
+    "proc/self/cgroup": "0::/job/step",
+    "proc/self/mountinfo": f"22 1 8:1 / / rw - ext4 /dev/sda1 rw\n{V2_MOUNT}",
+    "cg/job/memory.max": 2 * GIB,
+    "cg/job/memory.current": 900 * MIB,
+    "cg/job/memory.stat": f"shmem 5\ninactive_file {200 * MIB}\nactive_file {100 * MIB}",
+    "cg/job/step/memory.max": "max",
+    "cg/job/step/memory.current": 50 * MIB,
+}
+# A container on a host with both versions. Its own group is the root of the mount.
+V1 = {
+    "proc/self/cgroup": "5:cpu,cpuacct:/other\n4:memory:/docker/abc\n0::/",
+    "proc/self/mountinfo": f"{V2_MOUNT}\n"
+    "31 23 0:27 /other /cpu rw - cgroup cgroup rw,cpu,cpuacct\n"
+    "32 23 0:28 /docker/abc /memory rw - cgroup cgroup rw,memory",
+    "memory/memory.limit_in_bytes": 3 * GIB,
+    "memory/memory.usage_in_bytes": 700 * MIB,
+    "memory/memory.stat": f"inactive_file 1\ntotal_inactive_file {200 * MIB}",
+}
+LIMITS = {
+    "no cgroup": ({}, RAM),
+    "v2, set by an ancestor": (V2, (2 * GIB, 600 * MIB, True)),
+    "v2, own is tighter": (V2 | {"cg/job/step/memory.max": GIB}, (GIB, 50 * MIB, True)),
+    "v2, none": (V2 | {"cg/job/memory.max": "max"}, RAM),
+    "v2, above RAM": (V2 | {"cg/job/memory.max": 64 * GIB}, RAM),
+    "v2, namespace": (
+        V2 | {"proc/self/cgroup": "0::/", "cg/memory.max": GIB, "cg/memory.current": MIB},
+        (GIB, MIB, True),
+    ),
+    "v1": (V1, (3 * GIB, 500 * MIB, True)),
+    "v1, none": (V1 | {"memory/memory.limit_in_bytes": 9223372036854771712}, RAM),
+    "garbage": ({"proc/self/cgroup": "::\n:\nx", "proc/self/mountinfo": "- - -"}, RAM),
+}
+
+
+@pytest.mark.parametrize("case", LIMITS)
+def test_memory_limit(tmp_path, case):
+    files, expected = LIMITS[case]
+    assert read_limit(tmp_path, files) == expected
