@@ -101,6 +101,7 @@ void StartTracing() {
   ResolveNewHooks();
   ResolveMappingHooks();
   ResolveProcessHooks();
+  ResolveThreadHooks();
   StartTracing();
   dlerror();  // The job must not find our failed look-ups.
 }

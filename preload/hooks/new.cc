@@ -37,6 +37,16 @@ constinit Next<Function> g_forward(Name.name);
   return g_route == Route::kForward;
 }
 
+// Runs when the library loads. A later dlsym could wait for a dlopen, or wipe the job's dlerror.
+template <Symbol Name, typename Function>
+const bool g_found_early = ShouldForward() && g_forward<Name, Function>.Get() != nullptr;
+
+template <Symbol Name, typename Function>
+Function* NextOperator() {
+  static_cast<void>(&g_found_early<Name, Function>);
+  return g_forward<Name, Function>.Get();
+}
+
 // The host's own operator runs the host's new-handler and throws the host's std::bad_alloc.
 template <typename... Options>
 [[gnu::cold, gnu::noinline]] void* Retry(const char* name, const void* caller, size_t size,
@@ -63,8 +73,9 @@ void* Attempt(size_t size, align_val_t alignment, NoThrow = std::nothrow) {
 template <Symbol Name, typename... Options>
 [[gnu::always_inline]] inline void* New(size_t size, std::type_identity_t<Options>... options) {
   if (g_route != Route::kAllocator && ShouldForward()) [[unlikely]] {
-    if (auto* next = g_forward<Name, void*(size_t, Options...)>.Get())
+    if (auto* next = NextOperator<Name, void*(size_t, Options...)>()) {
       return next(size, options...);
+    }
   }
   if (void* const block = Attempt(size, options...)) [[likely]] {
     return block;
@@ -75,7 +86,7 @@ template <Symbol Name, typename... Options>
 template <Symbol Name, typename... Options>
 [[gnu::always_inline]] inline void Delete(void* block, std::type_identity_t<Options>... options) {
   if (g_route == Route::kForward) [[unlikely]] {
-    if (auto* next = g_forward<Name, void(void*, Options...)>.Get()) return next(block, options...);
+    if (auto* next = NextOperator<Name, void(void*, Options...)>()) return next(block, options...);
   }
   Free(block);
 }

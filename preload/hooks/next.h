@@ -58,10 +58,11 @@ class Next {
   Function* function_ = nullptr;
 };
 
-// Look up now what a hook may later need where dlsym is unsafe: after vfork, or in a signal
-// handler.
+// Look up now what a hook may later need where dlsym is unsafe: after vfork, in a signal
+// handler, or before the job has read its dlerror.
 void ResolveProcessHooks();
 void ResolveMappingHooks();
+void ResolveThreadHooks();
 
 // Decides whether operator new goes straight to the allocator.
 void ResolveNewHooks();

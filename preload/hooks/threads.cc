@@ -37,6 +37,8 @@ Start* Describe(Routine routine, void* argument) {
 
 }  // namespace
 
+void ResolveThreadHooks() { g_create.Get(); }
+
 extern "C" TFMEMTRACE_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                                                 Routine routine, void* argument) noexcept {
   Start* const start = Describe(routine, argument);

@@ -13,7 +13,7 @@ GIB = 2**30
 
 @pytest.mark.parametrize("case", ["ring", "set", "slots", "emergency"])
 def test_many_producers_under_thread_sanitizer(case):
-    # ThreadSanitizer cannot start where addresses are very random, but a sandbox may forbid setarch.
+    # ThreadSanitizer cannot start if addresses are very random, but a sandbox may forbid setarch.
     allowed = execute(["setarch", "-R", "true"], status=None).returncode == 0
     command = ["setarch", "-R"] * allowed + [PROGRAMS / "contend", case]
     assert execute(command, TSAN_OPTIONS="halt_on_error=1:atexit_sleep_ms=0").stderr == ""

@@ -1,6 +1,5 @@
 // Does to its memory what stdin says. A line is a command and its numbers; see Obey.
 #include <fcntl.h>
-#include <glob.h>
 #include <link.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
@@ -28,12 +27,12 @@ char* g_region;  // Reserved, so that the script can say where mappings go.
 // An exec that fails leaves the trace up to date, and the process running.
 void Sync() { execl("/", "", nullptr); }
 
+// Allocates nothing, or it would move the peak.
 void CopyTrace(size_t number) {
-  std::array<char, 32> name;
+  std::array<char, 64> name;
+  snprintf(name.data(), name.size(), "traces/%s.%d.tfmt", getenv("TFMEMTRACE_RUN"), getpid());
+  const int from = open(name.data(), O_RDONLY);
   snprintf(name.data(), name.size(), "copy%zu", number);
-  glob_t found;
-  if (glob("traces/*.tfmt", 0, nullptr, &found) != 0) abort();
-  const int from = open(found.gl_pathv[0], O_RDONLY);
   const int to = creat(name.data(), 0600);
   sendfile(to, from, nullptr, INT_MAX);
   close(from);
@@ -95,6 +94,7 @@ void Obey(std::string_view command, size_t a, size_t b, size_t c, size_t d) {
 }  // namespace
 
 int main() {
+  setvbuf(stdout, nullptr, _IONBF, 0);
   g_region = static_cast<char*>(mmap(nullptr, kRegionBytes, PROT_NONE, kAnonymous, -1, 0));
   std::array<char, 128> line;
   while (fgets(line.data(), line.size(), stdin) != nullptr) {

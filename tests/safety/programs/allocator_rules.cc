@@ -49,6 +49,15 @@ CASE(Errno) {
   SHOW(munmap(&block, 0));
 }
 
+// Any dlsym of ours would wipe the message.
+CASE(LoaderErrorIsKept) {
+  dlopen("no such library", RTLD_NOW);
+  operator delete[](operator new[](1, std::nothrow), std::nothrow);
+  pthread_join(Start([](void* result) { return result; }), nullptr);
+  Churn();
+  printf("%d\n", dlerror() != nullptr);
+}
+
 CASE(AlignmentAndSize) {
   for (const size_t alignment : {16, 64, 4096, 1 << 21}) {
     void* block = nullptr;
