@@ -2,8 +2,8 @@ file(GLOB library_sources CONFIGURE_DEPENDS common/*.cc analysis/*.cc analysis/*
                                             export/*.cc logs/*.cc)
 add_library(tfmemtrace_tools STATIC ${library_sources})
 target_link_libraries(tfmemtrace_tools
-  PUBLIC tfmemtrace_proto tfmemtrace_symbolizer fmt::fmt
-  PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog ZLIB::ZLIB)
+  PUBLIC tfmemtrace_proto tfmemtrace_symbolizer fmt::fmt nlohmann_json::nlohmann_json
+  PRIVATE spdlog::spdlog ZLIB::ZLIB)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(tfmemtrace_cli ${cli_sources})

@@ -7,9 +7,19 @@
 
 namespace tfmemtrace::cli {
 
+Command RunCommand();
+Command ReportCommand();
 Command ExplainCommand();
+Command PackCommand();
 
 // In the order of --help.
-inline std::vector<Command> AllCommands() { return {ExplainCommand()}; }
+inline std::vector<Command> AllCommands() {
+  return {
+      RunCommand(),
+      ReportCommand(),
+      ExplainCommand(),
+      PackCommand(),
+  };
+}
 
 }  // namespace tfmemtrace::cli

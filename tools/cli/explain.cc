@@ -1,8 +1,8 @@
 // tfmemtrace explain: reads TensorFlow's allocator messages.
-#include <iostream>
 #include <memory>
 
 #include "tools/cli/commands.h"
+#include "tools/cli/output.h"
 #include "tools/common/error.h"
 #include "tools/logs/reader.h"
 #include "tools/logs/render.h"
@@ -20,9 +20,8 @@ int Explain(const ExplainOptions& options) {
     throw InputError(options.log + " is a trace, not a log; read it with tfmemtrace report");
   }
   const logs::Events events = logs::ReadLog(options.log);
-  std::cout << (options.format == "json" ? logs::RenderJson(events)
-                                         : logs::RenderText(events, Terminal::ForStdout()));
-  if (!std::cout.flush()) throw InputError("cannot write to standard output");
+  WriteResult(options.format == "json" ? logs::RenderJson(events)
+                                       : logs::RenderText(events, Terminal::ForStdout()));
   return kExitDone;
 }
 

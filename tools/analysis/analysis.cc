@@ -1,0 +1,89 @@
+#include "tools/analysis/analysis.h"
+
+#include <algorithm>
+
+#include "tools/analysis/diagnosis/diagnose.h"
+#include "tools/analysis/forecast.h"
+#include "tools/analysis/growth.h"
+#include "tools/analysis/resident.h"
+#include "tools/analysis/trace/files.h"
+#include "tools/analysis/warnings.h"
+
+namespace tfmemtrace {
+namespace {
+
+bool IsGrowing(const Finding& finding) { return finding.verdict == Verdict::kGrowing; }
+
+std::vector<Finding> FindingsOf(const Process& process) {
+  std::vector<Finding> findings = FindGrowth(process);
+  Diagnose(process, findings);
+  double grown = 0;
+  for (const Finding& finding : findings) grown += IsGrowing(finding) ? finding.bytes : 0;
+  // A large leak leaves holes of its own, but a small one must not hide fragmentation.
+  std::optional<Finding> fragmentation = FindFragmentation(process);
+  if (fragmentation && fragmentation->bytes > grown) findings.push_back(std::move(*fragmentation));
+  return findings;
+}
+
+// By what it has gained rather than by what it holds: a line may load much once, and leak little.
+double Weight(const Finding& finding) {
+  if (!IsGrowing(finding)) return finding.bytes;
+  const Process& process = *finding.process;
+  return std::min(finding.bytes, 2 * finding.bytes_per_second *
+                                     std::max(process.clock.Seconds(process.work), 1.0));
+}
+
+// Short-lived helpers have no say.
+std::string DoubtAboutRun(const Analysis& analysis) {
+  double longest = 0;
+  for (const auto& process : analysis.processes) {
+    longest = std::max(longest, process->clock.Seconds(process->work));
+  }
+  for (const auto& process : analysis.processes) {
+    if (!process->CanBeJudged() && process->clock.Seconds(process->work) < longest) continue;
+    const std::string doubt = DoubtAbout(*process);
+    if (!doubt.empty())
+      return analysis.processes.size() > 1 ? process->label + ": " + doubt : doubt;
+  }
+  return {};
+}
+
+}  // namespace
+
+Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options) {
+  Analysis analysis;
+  std::ranges::stable_sort(traces, std::greater(), &Trace::peak_rss);
+  for (Trace& trace : traces) {
+    analysis.processes.push_back(std::make_unique<Process>(std::move(trace), options.user_code));
+  }
+  for (const auto& process : analysis.processes) {
+    std::ranges::move(FindingsOf(*process), std::back_inserter(analysis.findings));
+    analysis.complete &=
+        process->trace.ending == Ending::kExited && process->trace.losses.damaged_stretches == 0;
+    for (const std::string& warning : WarningsFor(*process)) {
+      analysis.warnings.push_back(traces.size() > 1 ? process->label + ": " + warning : warning);
+    }
+  }
+  std::ranges::stable_sort(analysis.findings, {}, [](const Finding& finding) {
+    return std::pair(finding.verdict, -Weight(finding));
+  });
+  AddForecasts(analysis);
+
+  const Verdict worst = analysis.findings.empty() ? Verdict::kSteady : analysis.findings[0].verdict;
+  if (worst == Verdict::kGrowing || worst == Verdict::kFragmented) {
+    analysis.verdict = worst;
+  } else {
+    analysis.doubt = DoubtAboutRun(analysis);
+    analysis.verdict = analysis.doubt.empty() ? Verdict::kSteady : Verdict::kInconclusive;
+  }
+  return analysis;
+}
+
+Analysis AnalyzePaths(const std::vector<std::string>& paths, const AnalysisOptions& options) {
+  std::vector<Trace> traces;
+  for (const std::string& path : FindTraces(paths))
+    traces.push_back(LoadTrace(path, options.range));
+  return Analyze(std::move(traces), options);
+}
+
+}  // namespace tfmemtrace

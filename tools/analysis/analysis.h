@@ -1,0 +1,41 @@
+// The one analysis of a run, which every command draws on.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/analysis/finding.h"
+
+namespace tfmemtrace {
+
+struct AnalysisOptions {
+  TimeRange range;
+  std::vector<std::string> user_code;  // See PythonCode.
+};
+
+// When growth reaches the limit that it is nearest to.
+struct Forecast {
+  double seconds = 0;
+  double limit = 0;
+  std::string name;  // "memory limit", "RAM", or that of a pool.
+};
+
+struct Analysis {
+  std::vector<std::unique_ptr<Process>> processes;  // The one with the highest peak first.
+  Verdict verdict = Verdict::kInconclusive;
+  std::string doubt;  // Why it is inconclusive, and what to do.
+  bool complete = true;
+  double bytes_per_second = 0;  // Of all growing findings that are not sudden.
+  std::optional<Forecast> forecast;
+  std::vector<Finding> findings;  // By verdict, then the largest first.
+  std::vector<std::string> warnings;
+};
+
+Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options);
+
+// See FindTraces for `paths`. Throws InputError.
+Analysis AnalyzePaths(const std::vector<std::string>& paths, const AnalysisOptions& options);
+
+}  // namespace tfmemtrace

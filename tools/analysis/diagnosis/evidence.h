@@ -1,0 +1,61 @@
+// The questions that a rule may ask about a finding. Shares are of the bytes that it gained.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "tools/analysis/counts.h"
+#include "tools/analysis/finding.h"
+
+namespace tfmemtrace {
+
+using Names = std::initializer_list<std::string_view>;
+
+class Evidence {
+ public:
+  // `others` are all findings of the same process.
+  Evidence(const Finding& finding, std::span<const Finding> others);
+
+  // The sites that stand for a finding. Their native frames must have been resolved.
+  static std::span<const Holding> Sample(const Finding& finding);
+
+  const Finding& finding() const { return finding_; }
+  const Process& process() const { return *finding_.process; }
+  const Catalog& catalog() const { return process().trace.catalog; }
+  bool Is(Subsystem subsystem) const { return finding_.owner.subsystem == subsystem; }
+
+  double Share(const std::function<bool(const Site&)>& matches) const;
+
+  // Allocated under a native function whose name contains one of `names`.
+  double ShareInNative(Names names) const;
+
+  // Allocated under a Python frame of a library whose "file:function" contains one of `names`.
+  double ShareInLibrary(Names names) const;
+
+  // The value of `field` that has most bytes, other than 0.
+  Id Commonest(Id Site::*field) const;
+
+  // The line whose count rose most while the finding grew, if it kept rising. The finding's own
+  // line comes before others.
+  std::optional<LineCount> Rising(Counter counter) const;
+
+  // Whether a count's line is among the user's frames in the finding's stacks, or the reverse.
+  bool IsNear(const LineCount& count, Counter counter) const;
+
+  // The first growing finding of the process that `matches`; this one is tried first.
+  const Finding* FindGrowing(const std::function<bool(const Evidence&)>& matches) const;
+
+  // "120 at train.py:24, and rising"
+  std::string Describe(const LineCount& count) const;
+
+ private:
+  double ShareOfSites(const std::function<bool(uint32_t)>& matches) const;
+
+  const Finding& finding_;
+  std::span<const Finding> others_;
+};
+
+}  // namespace tfmemtrace

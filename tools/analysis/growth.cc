@@ -1,0 +1,144 @@
+#include "tools/analysis/growth.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "tools/analysis/recurrence.h"
+#include "tools/analysis/trend.h"
+#include "tools/common/units.h"
+
+namespace tfmemtrace {
+namespace {
+
+constexpr double kLeastGrowth = 1.5 * kMiB;
+constexpr double kLeastShareOfLive = 0.002;
+constexpr double kLeastPlateau = 16 * kMiB;
+constexpr double kLeastSurge = 128 * kMiB;
+constexpr double kSurgeSeconds = 1;
+
+double LeastGrowth(const Process& process) {
+  return std::max(kLeastGrowth, kLeastShareOfLive * process.ram[process.last_busy].bytes);
+}
+
+Finding Measure(const Process& process, const Owner& owner, Verdict verdict, const Trend& trend) {
+  const Level& level = owner.series[trend.seen];
+  Finding finding{.verdict = verdict,
+                  .process = &process,
+                  .owner = owner,
+                  .series = owner.series,
+                  .rise = trend.rise,
+                  .seen = trend.seen,
+                  .bytes = level.bytes,
+                  .bytes_error = 2 * std::sqrt(std::max(level.variance, 0.0)),
+                  .bytes_per_second = trend.bytes_per_second};
+  for (const uint32_t site : owner.sites) {
+    const Track<Level>& levels = process.trace.sites[site].levels;
+    const double before = verdict == Verdict::kGrowing ? levels.At(trend.rise.first).bytes : 0;
+    const double rise = levels.At(trend.seen).bytes - before;
+    if (rise > 0) finding.sites.push_back({site, rise});
+  }
+  std::ranges::stable_sort(finding.sites, std::greater(), &Holding::bytes);
+  return finding;
+}
+
+double RiseOf(const Series& series, Window window) {
+  return series[window.last].bytes - series[window.first].bytes;
+}
+
+// A full buffer whose old elements came from another line, or a queue that moves from one stage to
+// the next, grows for one owner as it shrinks for the other.
+bool ReplacesOtherBytes(const Process& process, const Owner& owner, const Trend& trend) {
+  double decline = 0;
+  for (const Owner& other : process.owners) {
+    if (process.MemoryOf(other).IsRam() != process.MemoryOf(owner).IsRam()) continue;
+    decline += SteadyDecline(other.series, process.clock, trend.rise);
+  }
+  return decline >= 0.7 * trend.bytes_per_second * process.clock.Seconds(trend.rise);
+}
+
+std::optional<Finding> Judge(const Process& process, const Owner& owner) {
+  const Trend trend = FindTrend(owner.series, process.clock, process.work, LeastGrowth(process));
+  if (trend.shape == Trend::kGrowing && !ReplacesOtherBytes(process, owner, trend)) {
+    Finding finding = Measure(process, owner, Verdict::kGrowing, trend);
+    if (Recurs(finding)) return finding;
+  }
+  if (trend.shape == Trend::kPlateau && !owner.importing &&
+      owner.series[trend.seen].bytes >= kLeastPlateau) {
+    return Measure(process, owner, Verdict::kPlateau, trend);
+  }
+  return std::nullopt;
+}
+
+// A leak can be spread over so many lines that none stands out of the noise.
+std::optional<Finding> JudgeTogether(const Process& process,
+                                     const std::vector<const Owner*>& owners) {
+  const Window early{process.clock.PointWithin(process.work, 0.3),
+                     process.clock.PointWithin(process.work, 0.6)};
+  const Window late{early.last, process.clock.PointWithin(process.work, 0.9)};
+  Owner sum{{}, {}, Series(process.clock.size())};
+  double largest = 0;
+  size_t lines = 0;
+  for (const Owner* owner : owners) {
+    // A script that loads one thing after another has lines that each rise once.
+    if (RiseOf(owner->series, early) <= 0 || RiseOf(owner->series, late) <= 0) continue;
+    Accumulate(sum.series, owner->series);
+    sum.sites.insert(sum.sites.end(), owner->sites.begin(), owner->sites.end());
+    ++lines;
+    const double rise = RiseOf(owner->series, {early.first, late.last});
+    if (rise > largest) static_cast<OwnerKey&>(sum) = *owner;
+    largest = std::max(largest, rise);
+  }
+  std::optional<Finding> finding = lines > 1 ? Judge(process, sum) : std::nullopt;
+  if (!finding || finding->verdict != Verdict::kGrowing) return std::nullopt;
+  finding->lines = lines;
+  return finding;
+}
+
+// No trend can show in the allocation that killed a process, but nothing matters more.
+std::optional<Finding> FindSurge(const Process& process, const Owner& owner) {
+  const size_t last = process.clock.size() - 1;
+  if (process.trace.ending != Ending::kDied || !process.trace.reaches_end || owner.importing ||
+      !process.MemoryOf(owner).IsRam()) {
+    return std::nullopt;
+  }
+  const size_t first =
+      std::max<size_t>(process.clock.PointAt(process.clock[last] - kSurgeSeconds), 1) - 1;
+  const double before = first != last ? Highest(owner.series, {0, first}) : 0;
+  const double surge = owner.series[last].bytes - before;
+  if (surge < std::max(kLeastSurge, 0.3 * process.ram[last].bytes)) return std::nullopt;
+  Finding finding = Measure(process, owner, Verdict::kGrowing,
+                            {Trend::kGrowing, {first, last}, last, surge / kSurgeSeconds});
+  finding.sudden = true;
+  return finding;
+}
+
+}  // namespace
+
+double SlowestVisibleLeak(const Process& process) {
+  // Three standard deviations are nine samples, and only the late 60% of the work count.
+  const double rise = std::max(LeastGrowth(process), 9.0 * process.trace.sample_interval);
+  return rise / (0.6 * process.clock.Seconds(process.work));
+}
+
+std::vector<Finding> FindGrowth(const Process& process) {
+  std::vector<Finding> findings;
+  std::map<std::pair<uint32_t, Subsystem>, std::vector<const Owner*>> remainder;
+  for (const Owner& owner : process.owners) {
+    std::optional<Finding> finding = process.CanBeJudged() ? Judge(process, owner) : std::nullopt;
+    if (!finding || finding->verdict != Verdict::kGrowing) {
+      if (std::optional<Finding> surge = FindSurge(process, owner)) finding = std::move(surge);
+    }
+    if (finding) {
+      findings.push_back(std::move(*finding));
+    } else if (process.CanBeJudged() && !owner.importing) {
+      remainder[{owner.memory, owner.subsystem}].push_back(&owner);
+    }
+  }
+  for (const auto& [key, owners] : remainder) {
+    if (auto finding = JudgeTogether(process, owners)) findings.push_back(std::move(*finding));
+  }
+  return findings;
+}
+
+}  // namespace tfmemtrace

@@ -1,0 +1,68 @@
+#include "tools/analysis/pack.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <fstream>
+#include <numeric>
+
+#include "proto/framing.h"
+#include "proto/reader.h"
+#include "tools/analysis/native_code.h"
+#include "tools/common/error.h"
+
+namespace tfmemtrace {
+namespace {
+
+constexpr size_t kChunkBytes = framing::kMaxChunkBytes / 4;
+constexpr size_t kMostInlined = 64;
+
+size_t AddAddress(proto::Symbols& module, uint64_t address, const Symbols& symbols) {
+  proto::Symbols::Address& entry = *module.add_addresses();
+  entry.set_address(address);
+  for (size_t i = 0; i < std::min(symbols.size(), kMostInlined); ++i) {
+    proto::Symbols::Symbol& symbol = *entry.add_symbols();
+    symbol.set_function(symbols[i].function.substr(0, framing::kMaxTextBytes));
+    symbol.set_file(symbols[i].file.substr(0, framing::kMaxTextBytes));
+    symbol.set_line(symbols[i].line);
+  }
+  return entry.ByteSizeLong();
+}
+
+std::string Encode(const std::map<NativeFrame, Symbols>& resolved) {
+  std::string framed;
+  proto::Chunk chunk;
+  size_t bytes = 0;
+  for (const auto& [frame, symbols] : resolved) {
+    if (chunk.symbols().empty() || chunk.symbols().rbegin()->module() != frame.module) {
+      chunk.add_symbols()->set_module(frame.module);
+    }
+    bytes += AddAddress(*chunk.mutable_symbols()->rbegin(), frame.address, symbols);
+    if (bytes < kChunkBytes) continue;
+    framed += proto::FrameChunk(chunk);
+    chunk.Clear();
+    bytes = 0;
+  }
+  return chunk.symbols().empty() ? framed : framed + proto::FrameChunk(chunk);
+}
+
+}  // namespace
+
+std::vector<std::string> Pack(const Trace& trace) {
+  if (trace.ending == Ending::kRunning) {
+    throw InputError(fmt::format("cannot pack {}: its process is still running", trace.path));
+  }
+  NativeCode native(trace);
+  std::vector<uint32_t> sites(trace.sites.size());
+  std::iota(sites.begin(), sites.end(), 0);
+  native.Resolve(sites);
+  if (const std::string chunks = Encode(native.resolved()); !chunks.empty()) {
+    std::ofstream file(trace.path, std::ios::binary | std::ios::app);
+    if (!(file << chunks).flush()) {
+      throw InputError(fmt::format("cannot pack {}: {}", trace.path, std::strerror(errno)));
+    }
+  }
+  return native.Warnings();
+}
+
+}  // namespace tfmemtrace

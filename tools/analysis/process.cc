@@ -1,0 +1,63 @@
+#include "tools/analysis/process.h"
+
+#include <fmt/core.h>
+
+#include "tools/analysis/counts.h"
+#include "tools/analysis/trend.h"
+#include "tools/analysis/work.h"
+
+namespace tfmemtrace {
+namespace {
+
+constexpr double kLeastSeconds = 0.8;
+constexpr size_t kLeastPoints = 10;
+
+Trace WithAPoint(Trace trace) {
+  if (trace.points.empty()) {
+    trace.points.emplace_back();
+    trace.sites.clear();  // A time range may have missed the run.
+    trace.counts.clear();
+    trace.totals.clear();
+  }
+  return trace;
+}
+
+Clock ClockOf(const Trace& trace) {
+  std::vector<double> times;
+  times.reserve(trace.points.size());
+  for (const Point& point : trace.points) times.push_back(point.time);
+  return Clock(std::move(times));
+}
+
+std::optional<SourceLine> LeakingSessions(const Process& process) {
+  // Sessions that are still open are deleted as Python shuts down.
+  const Window window{process.clock.PointWithin(process.work, 0.3),
+                      process.clock.PointWithin(process.work, 0.8)};
+  const std::vector<LineCount> rising =
+      RisingCounts(process.trace, process.python, process.clock, Counter::kLiveSessions, window);
+  return rising.empty() ? std::nullopt : rising.front().line;
+}
+
+}  // namespace
+
+Process::Process(Trace loaded, const std::vector<std::string>& user_code)
+    : trace(WithAPoint(std::move(loaded))),
+      clock(ClockOf(trace)),
+      python(trace.catalog, user_code),
+      native(trace),
+      work(FindWork(trace, python, clock)),
+      ram(clock.size()),
+      label(fmt::format("process {}", trace.process.pid)) {
+  owners = FindOwners({trace, python, native, LeakingSessions(*this)});
+  for (const Owner& owner : owners) {
+    if (MemoryOf(owner).IsRam()) Accumulate(ram, owner.series);
+  }
+  const bool tears_down = trace.ending == Ending::kExited && trace.reaches_end;
+  last_busy = tears_down ? FindTrend(ram, clock, work, 0).seen : clock.size() - 1;
+}
+
+bool Process::CanBeJudged() const {
+  return clock.Seconds(work) >= kLeastSeconds && work.last - work.first >= kLeastPoints;
+}
+
+}  // namespace tfmemtrace

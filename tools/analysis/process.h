@@ -1,0 +1,33 @@
+// One process's trace, with its bytes attributed. It holds views into itself, so it never moves.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/analysis/owners.h"
+
+namespace tfmemtrace {
+
+struct Process {
+  // See PythonCode for `user_code`.
+  Process(Trace loaded, const std::vector<std::string>& user_code);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  // Whether the work is long enough for a verdict.
+  bool CanBeJudged() const;
+
+  Memory MemoryOf(const OwnerKey& owner) const { return trace.catalog.MemoryOf(owner.memory); }
+
+  Trace trace;  // It has at least one point.
+  Clock clock;
+  PythonCode python;
+  mutable NativeCode native;  // A cache.
+  Window work;
+  size_t last_busy = 0;  // The point that stands for "at the end": before any teardown.
+  std::vector<Owner> owners;
+  Series ram;         // Live bytes in all memories that are not on a device.
+  std::string label;  // Tells it from the other processes of the run.
+};
+
+}  // namespace tfmemtrace

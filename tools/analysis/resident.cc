@@ -1,0 +1,158 @@
+#include "tools/analysis/resident.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "tools/analysis/trend.h"
+#include "tools/common/text.h"
+#include "tools/common/units.h"
+
+namespace tfmemtrace {
+namespace {
+
+constexpr double kLeastKept = 64 * kMiB;
+constexpr double kLeastShareKept = 0.2;  // Of RSS.
+constexpr double kLeastUnexplained = 48 * kMiB;
+
+// A pool touches its regions from the front, so about as much is resident as it ever had in use.
+double KeptByPools(const Trace& trace, size_t point) {
+  double kept = 0;
+  for (const auto& [memory, track] : trace.totals) {
+    const MemoryKind kind = trace.catalog.MemoryOf(memory).kind;
+    const Totals totals = track.At(point);
+    const uint64_t resident = kind == MemoryKind::kPinnedPool
+                                  ? totals.reserved
+                                  : std::min(totals.peak_in_use, totals.reserved);
+    if (kind == MemoryKind::kHostPool || kind == MemoryKind::kPinnedPool) {
+      kept += resident - std::min(resident, totals.in_use);
+    }
+  }
+  return kept;
+}
+
+Resident Split(const Process& process, size_t point, double baseline) {
+  const System& system = process.trace.points[point].system;
+  Resident resident{.rss = system.rss, .other = system.rss};
+  const auto take = [&](double bytes, double spare) {
+    bytes = std::max(0.0, std::min(bytes, resident.other - spare));
+    resident.other -= bytes;
+    return bytes;
+  };
+  resident.files = take(system.rss_files, 0);
+  resident.live = take(process.ram[point].bytes, 0);
+  resident.kept_by_pools = take(KeptByPools(process.trace, point), baseline);
+  resident.kept_by_malloc = take(system.heap_free, baseline);
+  return resident;
+}
+
+Series SeriesOf(const Process& process, double Resident::*part) {
+  Series series(process.clock.size());
+  for (size_t point = 0; point < series.size(); ++point) {
+    series[point] = {.bytes = ExplainRss(process, point).*part,
+                     .variance = process.ram[point].variance};
+  }
+  return series;
+}
+
+// The most that was live at once. A step's peak can fall between all points.
+double MostLive(const Process& process, Window window) {
+  double unseen = 0;
+  for (const auto& [memory, peak] : process.trace.peaks) {
+    if (memory != 0 || peak.time < process.clock[process.work.first]) continue;
+    Series host(process.clock.size());
+    for (const Owner& owner : process.owners) {
+      if (owner.memory == 0) Accumulate(host, owner.series);
+    }
+    unseen = std::max(0.0, peak.bytes - Highest(host, {0, host.size() - 1}));
+  }
+  return Highest(process.ram, window) + unseen;
+}
+
+Diagnosis DiagnoseFragmentation(const Process& process, double rss, double live) {
+  Diagnosis diagnosis{.cause = "fragmentation", .title = "freed memory that malloc keeps"};
+  diagnosis.facts = {{"RSS", fmt::format("reaches {}, while no more than {} is live at once",
+                                         FormatBytes(rss), FormatBytes(live))}};
+  const std::string_view allocator = BaseName(process.trace.process.allocator);
+  if (!allocator.starts_with("libc")) {
+    diagnosis.why = fmt::format("{} keeps freed pages to use them again.", allocator);
+    diagnosis.fix =
+        "Have it release them sooner: TCMALLOC_RELEASE_RATE=10 for tcmalloc, "
+        "MALLOC_CONF=dirty_decay_ms:0 for jemalloc.";
+    return diagnosis;
+  }
+  diagnosis.why =
+      "glibc gives threads arenas of their own, and what is freed in one is of no use to another. "
+      "It returns pages only from the top of an arena.";
+  diagnosis.fix =
+      "Call ctypes.CDLL(\"libc.so.6\").malloc_trim(0) after each epoch, preload tcmalloc, or set "
+      "MALLOC_MMAP_THRESHOLD_ below the size of the blocks that come and go.";
+  return diagnosis;
+}
+
+// The owner that frees most is the one whose blocks left the holes.
+void NameChurn(const Process& process, Window window, Finding& finding) {
+  const Owner* most = nullptr;
+  double widest = 0;
+  for (const Owner& owner : process.owners) {
+    const double swing = Highest(owner.series, process.work) - Lowest(owner.series, window);
+    if (owner.memory == 0 && owner.location && swing > widest) most = &owner;
+    if (most == &owner) widest = swing;
+  }
+  if (most == nullptr || widest < 0.1 * finding.bytes) return;
+  finding.owner.location = most->location;
+  finding.diagnosis.facts.push_back(
+      {"freed by",
+       fmt::format("{}, which lets go of {} at a time", Whereabouts(*most), FormatBytes(widest))});
+}
+
+}  // namespace
+
+Resident ExplainRss(const Process& process, size_t point) {
+  // malloc counts pages that it has given back as free too. What was unexplained when the work
+  // began, such as the libraries' static data, must not pass for those.
+  const double baseline = Split(process, std::min(point, process.work.first), 0).other;
+  return Split(process, point, baseline);
+}
+
+std::optional<Finding> FindFragmentation(const Process& process) {
+  if (!process.CanBeJudged() || process.trace.process.forked) return std::nullopt;
+  const Window busy{process.work.first, std::min(process.work.last, process.last_busy)};
+  const Window late{process.clock.PointWithin(busy, 0.5), busy.last};
+  // Between two fills a buffer's pages lie idle, but they are needed. So peaks are compared.
+  const double live = MostLive(process, late);
+  size_t worst = late.first;
+  double heap = 0;
+  for (size_t point = late.first; point <= late.last; ++point) {
+    const Resident resident = ExplainRss(process, point);
+    if (resident.live + resident.kept_by_malloc <= heap) continue;
+    heap = resident.live + resident.kept_by_malloc;
+    worst = point;
+  }
+  const double rss = process.trace.points[worst].system.rss;
+  if (heap - live < std::max(kLeastKept, kLeastShareKept * rss)) return std::nullopt;
+
+  Finding finding{.verdict = Verdict::kFragmented,
+                  .process = &process,
+                  .owner = {.subsystem = Subsystem::kAllocator},
+                  .series = SeriesOf(process, &Resident::kept_by_malloc),
+                  .rise = late,
+                  .seen = worst,
+                  .bytes = heap - live,
+                  .bytes_error = 2 * std::sqrt(std::max(process.ram[worst].variance, 0.0)),
+                  .diagnosis = DiagnoseFragmentation(process, rss, live)};
+  finding.bytes_per_second =
+      FindTrend(finding.series, process.clock, process.work, kLeastKept).bytes_per_second;
+  NameChurn(process, late, finding);
+  return finding;
+}
+
+double UnexplainedGrowth(const Process& process) {
+  // A forked process copies its parent's pages as it writes to them.
+  if (!process.CanBeJudged() || process.trace.process.forked) return 0;
+  const Series other = SeriesOf(process, &Resident::other);
+  return FindTrend(other, process.clock, process.work, kLeastUnexplained).bytes_per_second;
+}
+
+}  // namespace tfmemtrace

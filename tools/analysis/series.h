@@ -1,0 +1,74 @@
+// Values at each of a trace's points, and the stretch of them that is judged.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "tools/analysis/trace/trace.h"
+
+namespace tfmemtrace {
+
+using Series = std::vector<Level>;
+
+// Points `first` to `last`, both included.
+struct Window {
+  size_t first = 0;
+  size_t last = 0;
+};
+
+class Clock {
+ public:
+  Clock() = default;
+  explicit Clock(std::vector<double> times) : times_(std::move(times)) {}
+
+  double operator[](size_t point) const { return times_[point]; }
+  size_t size() const { return times_.size(); }
+  double Seconds(Window window) const { return times_[window.last] - times_[window.first]; }
+
+  // The first point at or after `time`, or else the last.
+  size_t PointAt(double time) const {
+    return std::lower_bound(times_.begin(), times_.end() - 1, time) - times_.begin();
+  }
+
+  // The point that lies `share` of the way through `window`.
+  size_t PointWithin(Window window, double share) const {
+    return std::clamp(PointAt(times_[window.first] + share * Seconds(window)), window.first,
+                      window.last);
+  }
+
+ private:
+  std::vector<double> times_;
+};
+
+// Adds a track to a series of the same trace.
+template <typename Value>
+void Accumulate(std::vector<Value>& series, const Track<Value>& track) {
+  const auto& changes = track.changes();
+  for (size_t i = 0; i < changes.size(); ++i) {
+    const size_t end = i + 1 < changes.size() ? changes[i + 1].point : series.size();
+    for (size_t point = changes[i].point; point < std::min(end, series.size()); ++point) {
+      series[point] = series[point] + changes[i].value;
+    }
+  }
+}
+
+inline void Accumulate(Series& series, const Series& more) {
+  for (size_t point = 0; point < series.size(); ++point)
+    series[point] = series[point] + more[point];
+}
+
+// These take a window that is not empty.
+inline double Lowest(const Series& series, Window window) {
+  return std::ranges::min(std::span(series).subspan(window.first, window.last + 1 - window.first),
+                          {}, &Level::bytes)
+      .bytes;
+}
+
+inline double Highest(const Series& series, Window window) {
+  return std::ranges::max(std::span(series).subspan(window.first, window.last + 1 - window.first),
+                          {}, &Level::bytes)
+      .bytes;
+}
+
+}  // namespace tfmemtrace

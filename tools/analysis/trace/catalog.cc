@@ -1,0 +1,97 @@
+#include "tools/analysis/trace/catalog.h"
+
+#include "proto/framing.h"
+#include "proto/trace.pb.h"
+
+namespace tfmemtrace {
+namespace {
+
+template <typename Map>
+const typename Map::mapped_type* Find(const Map& map, typename Map::key_type id) {
+  const auto entry = map.find(id);
+  return id == 0 || entry == map.end() ? nullptr : &entry->second;
+}
+
+MemoryKind KindOf(const proto::Memory& memory) {
+  // A kind from a later release must not be added to the host's bytes.
+  return proto::Memory::Kind_IsValid(memory.kind()) ? static_cast<MemoryKind>(memory.kind())
+                                                    : MemoryKind::kDevice;
+}
+
+}  // namespace
+
+void Catalog::Add(const proto::Chunk& chunk) {
+  for (const proto::Text& text : chunk.texts()) texts_.try_emplace(text.id(), text.value());
+  for (const proto::Frame& frame : chunk.frames()) {
+    frames_[frame.id()] = {frame.caller(), frame.file(), frame.function(), frame.line()};
+  }
+  for (const proto::Op& op : chunk.ops()) ops_[op.id()] = {op.name(), op.type()};
+  for (const proto::Stage& stage : chunk.stages()) {
+    stages_[stage.id()] = {stage.consumer(), stage.kind(), stage.built_at()};
+  }
+  for (const proto::Module& module : chunk.modules()) {
+    modules_[module.id()].file = {module.path(), module.build_id(), module.file_size(),
+                                  module.modified_ns()};
+  }
+  for (const proto::Memory& memory : chunk.memories()) {
+    if (memory.id() == 0) continue;
+    const std::string_view name = Text(memory.name());
+    memories_[memory.id()] = {std::string(name.empty() ? "unknown" : name), KindOf(memory),
+                              memory.device()};
+  }
+  for (const proto::Symbols& symbols : chunk.symbols()) {
+    for (const proto::Symbols::Address& address : symbols.addresses()) {
+      Symbols& packed = modules_[symbols.module()].packed[address.address()] = {};
+      for (const proto::Symbols::Symbol& symbol : address.symbols()) {
+        packed.push_back({symbol.function(), symbol.file(), symbol.line()});
+      }
+    }
+  }
+}
+
+std::string_view Catalog::Text(Id id) const {
+  const std::string* text = Find(texts_, id);
+  return text != nullptr ? *text : std::string_view();
+}
+
+const Frame* Catalog::FindFrame(Id id) const { return Find(frames_, id); }
+
+const Stage* Catalog::FindStage(Id id) const { return Find(stages_, id); }
+
+const Module* Catalog::FindModule(uint32_t id) const { return Find(modules_, id); }
+
+Memory Catalog::MemoryOf(uint32_t id) const {
+  const auto entry = memories_.find(id);
+  return entry != memories_.end() ? entry->second : Memory{"unknown", MemoryKind::kDevice};
+}
+
+std::string_view Catalog::OpName(Id id) const {
+  const Op* op = Find(ops_, id);
+  return Text(op != nullptr ? op->name : 0);
+}
+
+std::string_view Catalog::OpType(Id id) const {
+  const Op* op = Find(ops_, id);
+  return Text(op != nullptr ? op->type : 0);
+}
+
+std::string_view Catalog::StageKind(Id id) const {
+  const Stage* stage = FindStage(id);
+  return Text(stage != nullptr ? stage->kind : 0);
+}
+
+SourceLine Catalog::LineOf(const Frame& frame) const {
+  return {Text(frame.file), frame.line, Text(frame.function)};
+}
+
+std::vector<SourceLine> Catalog::Stack(Id id) const {
+  std::vector<SourceLine> stack;
+  for (const Frame* frame = FindFrame(id);
+       frame != nullptr && stack.size() < framing::kMaxPythonDepth;
+       frame = FindFrame(frame->caller)) {
+    stack.push_back(LineOf(*frame));
+  }
+  return stack;
+}
+
+}  // namespace tfmemtrace

@@ -1,0 +1,94 @@
+// What a trace's ids stand for. Any id may be unknown, and then stands for nothing.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "symbolizer/symbolizer.h"
+
+namespace tfmemtrace {
+
+namespace proto {
+class Chunk;
+}
+
+using Id = uint64_t;
+
+// A line of source code. The views are valid as long as the trace.
+struct SourceLine {
+  std::string_view file;
+  uint32_t line = 0;
+  std::string_view function;
+
+  auto operator<=>(const SourceLine&) const = default;
+};
+
+struct Frame {
+  Id caller = 0;
+  Id file = 0;
+  Id function = 0;
+  uint32_t line = 0;
+};
+
+struct Op {
+  Id name = 0;
+  Id type = 0;
+};
+
+struct Stage {
+  Id consumer = 0;
+  Id kind = 0;
+  Id built_at = 0;
+};
+
+struct Module {
+  ModuleFile file;
+  std::unordered_map<uint64_t, Symbols> packed;  // By address.
+};
+
+// As in trace.proto.
+enum class MemoryKind { kHost, kHostPool, kDevicePool, kPinnedPool, kDevice, kPinned };
+
+struct Memory {
+  std::string name = "host";
+  MemoryKind kind = MemoryKind::kHost;
+  uint32_t device = 0;
+
+  bool IsRam() const { return kind != MemoryKind::kDevicePool && kind != MemoryKind::kDevice; }
+};
+
+class Catalog {
+ public:
+  void Add(const proto::Chunk& chunk);
+
+  std::string_view Text(Id id) const;
+  const Frame* FindFrame(Id id) const;
+  const Stage* FindStage(Id id) const;
+  const Module* FindModule(uint32_t id) const;
+  Memory MemoryOf(uint32_t id) const;
+  std::string_view OpName(Id id) const;
+  std::string_view OpType(Id id) const;
+  std::string_view StageKind(Id id) const;
+
+  SourceLine LineOf(const Frame& frame) const;
+  std::vector<SourceLine> Stack(Id frame) const;  // Innermost first.
+
+  const std::unordered_map<Id, Frame>& frames() const { return frames_; }
+  const std::map<Id, Stage>& stages() const { return stages_; }
+  const std::map<uint32_t, Module>& modules() const { return modules_; }
+  const std::map<uint32_t, Memory>& memories() const { return memories_; }  // Host too.
+
+ private:
+  std::unordered_map<Id, std::string> texts_;
+  std::unordered_map<Id, Frame> frames_;
+  std::unordered_map<Id, Op> ops_;
+  std::map<Id, Stage> stages_;
+  std::map<uint32_t, Module> modules_;
+  std::map<uint32_t, Memory> memories_ = {{0, {}}};
+};
+
+}  // namespace tfmemtrace

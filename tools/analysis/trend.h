@@ -1,0 +1,23 @@
+// Decides whether a series of live bytes is growing, has levelled off, or neither.
+#pragma once
+
+#include "tools/analysis/series.h"
+
+namespace tfmemtrace {
+
+struct Trend {
+  enum Shape { kNone, kGrowing, kPlateau };
+
+  Shape shape = kNone;
+  Window rise;  // kGrowing: where the rate was measured. kPlateau: from the start to levelling off.
+  size_t seen = 0;  // The last point before any teardown.
+  double bytes_per_second = 0;
+};
+
+// `work` is the run without its start-up and its idle end. A rise below `least` bytes is ignored.
+Trend FindTrend(const Series& series, const Clock& clock, Window work, double least);
+
+// The bytes that a series gives up little by little within `window`; 0 if it falls all at once.
+double SteadyDecline(const Series& series, const Clock& clock, Window window);
+
+}  // namespace tfmemtrace

@@ -1,0 +1,128 @@
+#include "tools/analysis/warnings.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "tools/analysis/resident.h"
+#include "tools/common/units.h"
+
+namespace tfmemtrace {
+namespace {
+
+constexpr double kMostLostBytes = 0.05;  // Of all that was allocated.
+constexpr double kMostLostTime = 0.2;    // Of the work.
+constexpr double kNearLimit = 0.9;
+
+// What a report lacks without each capability.
+const std::map<std::string_view, std::string_view> kLacks = {
+    {"heap", "heap blocks"},
+    {"native.stacks", "native stacks"},
+    {"python.stacks", "Python lines"},
+    {"python.objects", "the lines that make small Python objects"},
+    {"tensorflow", "TensorFlow's ops, stages, pools and counts"},
+    {"tensorflow.ops", "ops"},
+    {"tensorflow.launch", "the lines that launch steps"},
+    {"tensorflow.threads", "the lines behind TensorFlow's worker threads"},
+    {"tensorflow.stages", "tf.data stages"},
+    {"tensorflow.stage_lines", "the lines that build tf.data stages"},
+    {"tensorflow.holders", "the tf.data stages that hold memory"},
+    {"tensorflow.sessions", "counts of sessions"},
+    {"tensorflow.graphs", "counts of graph nodes"},
+    {"tensorflow.functions", "counts of function traces"},
+    {"tensorflow.pools", "tensors in TensorFlow's pools"},
+    {"cupti", "the CUDA calls that only CUPTI sees"}};
+
+std::string Death(const Process& process) {
+  const Point& last = process.trace.points.back();
+  std::string text = "The process died, or its trace was cut";
+  if (!process.trace.reaches_end || last.system.limit == 0) return text + ".";
+  // Pages that were allocated but not yet touched were about to count too.
+  const Resident resident = ExplainRss(process, process.clock.size() - 1);
+  const double untouched = process.ram.back().bytes - resident.live;
+  text += fmt::format(", at {}, with {} of the {} {} in use ({:.0f}%)", FormatClock(last.time),
+                      FormatBytes(last.system.usage), FormatBytes(last.system.limit),
+                      last.system.cgroup_limit ? "memory limit" : "of RAM",
+                      100 * last.system.usage / last.system.limit);
+  if (untouched > 0.02 * last.system.limit) {
+    text += fmt::format(" and {} more allocated but not yet touched", FormatBytes(untouched));
+  }
+  const bool near = last.system.usage + untouched >= kNearLimit * last.system.limit;
+  return text + (near ? ". It was probably killed for memory." : ".");
+}
+
+void WarnOfLosses(const Losses& losses, std::vector<std::string>& warnings) {
+  if (losses.damaged_stretches != 0) {
+    warnings.push_back(fmt::format(
+        "The trace is damaged in {} {}, and {} of it could not be read. Sizes and lines may be "
+        "wrong.",
+        losses.damaged_stretches, losses.damaged_stretches == 1 ? "place" : "places",
+        FormatDuration(losses.damaged_seconds)));
+  }
+  if (losses.allocations != 0) {
+    warnings.push_back(fmt::format(
+        "{} recorded allocations ({}) were lost, so sizes may be too low. No free was lost.",
+        losses.allocations, FormatBytes(losses.bytes)));
+  }
+  if (losses.other != 0) {
+    warnings.push_back(fmt::format(
+        "{} other events were lost, so some bytes may lack their line or stage.", losses.other));
+  }
+}
+
+void WarnOfCapabilities(const Trace& trace, std::vector<std::string>& warnings) {
+  std::map<std::string_view, std::vector<std::string_view>> by_reason;
+  for (const auto& [name, reason] : trace.unavailable) {
+    by_reason[reason].push_back(kLacks.contains(name) ? kLacks.at(name) : name);
+  }
+  for (const auto& [reason, lacks] : by_reason) {
+    warnings.push_back(fmt::format("Unavailable: {} ({}).", fmt::join(lacks, "; "), reason));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> WarningsFor(const Process& process) {
+  const Trace& trace = process.trace;
+  std::vector<std::string> warnings;
+  if (trace.ending == Ending::kDied) warnings.push_back(Death(process));
+  if (trace.ending == Ending::kRunning) warnings.emplace_back("The process is still running.");
+  if (trace.ending == Ending::kSizeCap) {
+    warnings.emplace_back(
+        "The trace reached its size cap, and the process went on untraced. TFMEMTRACE_MAX_SIZE "
+        "raises the cap.");
+  }
+  WarnOfLosses(trace.losses, warnings);
+  WarnOfCapabilities(trace, warnings);
+  for (const std::string& warning : process.native.Warnings()) warnings.push_back(warning);
+  return warnings;
+}
+
+std::string DoubtAbout(const Process& process) {
+  const Trace& trace = process.trace;
+  const double seconds = process.clock.Seconds(process.work);
+  if (trace.unavailable.contains("heap")) return "The heap was not traced.";
+  if (!process.CanBeJudged()) {
+    return fmt::format(
+        "There is too little to judge: {} of work after start-up. Trace at least a few seconds of "
+        "the job's main loop.",
+        FormatDuration(seconds));
+  }
+  const double allocated = trace.points.back().allocated - trace.points.front().allocated;
+  if (trace.losses.bytes > kMostLostBytes * allocated) {
+    return "Too many allocations were lost to rule out growth. Run again with a larger "
+           "TFMEMTRACE_SAMPLE, or with traces on a faster disk.";
+  }
+  if (trace.losses.damaged_seconds > kMostLostTime * seconds) {
+    return "Too much of the trace is damaged to rule out growth. Run the job again.";
+  }
+  if (const double rate = UnexplainedGrowth(process); rate > 0) {
+    return fmt::format(
+        "RSS grows by {} in memory that no hook saw, such as thread stacks or an allocator that "
+        "makes its own system calls. Compare /proc/PID/smaps at two times to see where.",
+        FormatRate(rate));
+  }
+  return {};
+}
+
+}  // namespace tfmemtrace

@@ -1,0 +1,18 @@
+// What a reader should know about a trace before trusting its findings.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/analysis/process.h"
+
+namespace tfmemtrace {
+
+// Whole sentences.
+std::vector<std::string> WarningsFor(const Process& process);
+
+// Why finding no growth does not mean that there is none, and what to do about it. Empty if it
+// does.
+std::string DoubtAbout(const Process& process);
+
+}  // namespace tfmemtrace

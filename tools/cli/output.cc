@@ -1,0 +1,51 @@
+#include "tools/cli/output.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <fstream>
+#include <iostream>
+
+#include "proto/framing.h"
+#include "tools/common/error.h"
+#include "tools/report/render.h"
+
+namespace tfmemtrace::cli {
+namespace {
+
+bool IsStdout(const std::string& file) { return file.empty() || file == "-"; }
+
+}  // namespace
+
+std::vector<Option> ReportOutput::Options() {
+  return {
+      {"--format", "FORMAT", "Default: text", &format, {"text", "json"}},
+      {"-o,--output", "FILE", "Write the report here, not to stdout", &file},
+      {"--top", "N", "Show this many findings, or 0 for all. Default: 5, and all in JSON", &top},
+      {"--stacks", "", "Show whole Python and native stacks", &stacks},
+      {"--peak", "", "Show who held memory at the peak", &peak},
+      {"--no-source", "", "Leave out lines of source code", &no_source}};
+}
+
+void ReportOutput::Write(const Analysis& analysis) const {
+  report::Options options{.stacks = stacks, .peak = peak, .source = !no_source};
+  if (top >= 0 || format == "json") options.top = std::max(top, 0);
+  const Terminal terminal = IsStdout(file) ? Terminal::ForStdout() : Terminal();
+  WriteResult(format == "json" ? report::RenderJson(analysis, options)
+                               : report::RenderText(analysis, options, terminal),
+              file);
+}
+
+void WriteResult(std::string_view result, const std::string& file) {
+  if (IsStdout(file)) {
+    if (!(std::cout << result).flush()) throw InputError("cannot write to standard output");
+    return;
+  }
+  if (file.ends_with(framing::kExtension))
+    throw InputError("will not write over the trace " + file);
+  std::ofstream output(file, std::ios::binary);
+  (output << result).flush();
+  if (!output) throw InputError(fmt::format("cannot write {}: {}", file, std::strerror(errno)));
+}
+
+}  // namespace tfmemtrace::cli

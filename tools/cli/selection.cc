@@ -1,0 +1,32 @@
+#include "tools/cli/selection.h"
+
+#include "tools/common/error.h"
+#include "tools/common/units.h"
+
+namespace tfmemtrace::cli {
+
+Option PathsOption(std::vector<std::string>& paths) {
+  return {"PATH", "", "Traces, or folders for their latest run. Default: tfmemtrace-traces",
+          &paths};
+}
+
+std::vector<Option> Selection::Options(const std::vector<Option>& more) {
+  std::vector<Option> options = {
+      PathsOption(paths),
+      {"--from", "TIME", "Leave out what came before this time, such as 90s or 1:30", &from},
+      {"--to", "TIME", "Leave out what came after this time", &to},
+      {"--user-code", "TEXT", "Blame only files with this in their path; may be repeated",
+       &user_code}};
+  options.insert(options.end(), more.begin(), more.end());
+  return options;
+}
+
+AnalysisOptions Selection::ToAnalysisOptions() const {
+  AnalysisOptions options{.user_code = user_code};
+  if (!from.empty()) options.range.from = ParseSeconds(from);
+  if (!to.empty()) options.range.to = ParseSeconds(to);
+  if (options.range.from >= options.range.to) throw InputError("--to must be later than --from");
+  return options;
+}
+
+}  // namespace tfmemtrace::cli

@@ -1,0 +1,55 @@
+#include "tools/report/source.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+
+namespace tfmemtrace::report {
+namespace {
+
+constexpr off_t kLargestFile = 16 << 20;
+constexpr size_t kLongestLine = 400;
+constexpr double kClockSlack = 0.02;
+
+// A trace may come from someone else, and must not make a report quote any file that it names.
+bool LooksLikeSource(std::string_view path) {
+  constexpr std::array kEndings = {".py", ".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp", ".rs"};
+  return std::ranges::any_of(kEndings, [&](const char* ending) { return path.ends_with(ending); });
+}
+
+}  // namespace
+
+std::string SourcePath(const Trace& trace, const SourceLine& location) {
+  std::string_view file = location.file;
+  if (file.starts_with('/') || file.starts_with('<') || trace.process.directory.empty()) {
+    return std::string(file);
+  }
+  if (file.starts_with("./")) file.remove_prefix(2);
+  return trace.process.directory + "/" + std::string(file);
+}
+
+std::vector<NumberedLine> ReadSource(const Trace& trace, const SourceLine& location,
+                                     uint32_t context) {
+  const std::string path = SourcePath(trace, location);
+  struct stat status {};
+  if (!LooksLikeSource(path) || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_size > kLargestFile ||
+      status.st_mtim.tv_sec + status.st_mtim.tv_nsec / 1e9 > trace.process.start + kClockSlack) {
+    return {};
+  }
+  std::ifstream file(path);
+  std::vector<NumberedLine> lines;
+  std::string text;
+  for (uint64_t number = 1; number <= uint64_t{location.line} + context && std::getline(file, text);
+       ++number) {
+    if (number + context < location.line) continue;
+    text.erase(std::min(text.find_last_not_of(" \t\r") + 1, kLongestLine));
+    std::ranges::replace(text, '\t', ' ');
+    lines.push_back({static_cast<uint32_t>(number), text});
+  }
+  return lines;
+}
+
+}  // namespace tfmemtrace::report

@@ -1,0 +1,24 @@
+// Reads the source code that a finding points at. A trace holds none.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tools/analysis/trace/trace.h"
+
+namespace tfmemtrace::report {
+
+struct NumberedLine {
+  uint32_t number = 0;
+  std::string text;
+};
+
+// A location's file, resolved against the directory in which the process started.
+std::string SourcePath(const Trace& trace, const SourceLine& location);
+
+// The line, and `context` lines on either side. Empty if the file is not here, or was changed after
+// the process started and so might show the wrong line.
+std::vector<NumberedLine> ReadSource(const Trace& trace, const SourceLine& location,
+                                     uint32_t context = 0);
+
+}  // namespace tfmemtrace::report

@@ -1,0 +1,146 @@
+// The text report: the verdict, the findings, and then what puts them in proportion.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "tools/analysis/summary.h"
+#include "tools/common/text.h"
+#include "tools/common/units.h"
+#include "tools/report/render.h"
+#include "tools/report/text_finding.h"
+#include "tools/report/wording.h"
+
+namespace tfmemtrace::report {
+namespace {
+
+constexpr size_t kMostWarnings = 8;
+
+Style StyleOf(Verdict verdict) {
+  if (verdict == Verdict::kGrowing) return Style::kRed;
+  return verdict == Verdict::kSteady ? Style::kGreen : Style::kYellow;
+}
+
+std::string Opening(const Analysis& analysis, const Terminal& terminal) {
+  std::string verdict(VerdictName(analysis.verdict));
+  std::ranges::transform(verdict, verdict.begin(), toupper);
+  const Terminal plain{.width = terminal.width};
+  return terminal.Paint(StyleOf(analysis.verdict), verdict) +
+         plain.Row("", verdict.size() + 2, Headline(analysis)).substr(verdict.size());
+}
+
+// Rows under one label.
+std::string Section(std::string_view label, const std::vector<std::string>& rows,
+                    const Terminal& terminal) {
+  std::string text;
+  for (const std::string& row : rows)
+    text += terminal.Row(text.empty() ? label : "", kLabelWidth, row);
+  return text;
+}
+
+// A line of a table, whose spaces must stay as they are.
+std::string TableRow(std::string_view label, std::string_view cells, const Terminal& terminal) {
+  std::string line = Shorten(Printable(cells), terminal.width - kLabelWidth);
+  line.erase(line.find_last_not_of(' ') + 1);
+  return terminal.Paint(Style::kDim, label) + std::string(kLabelWidth - label.size(), ' ') + line +
+         "\n";
+}
+
+std::string Problems(const Analysis& analysis, const Options& options, const Terminal& terminal) {
+  std::string text;
+  size_t number = 0;
+  size_t hidden = 0;
+  for (const Finding& finding : analysis.findings) {
+    if (finding.verdict == Verdict::kPlateau) continue;
+    if (options.Shows(number) || finding.verdict == Verdict::kFragmented) {
+      text +=
+          "\n" + RenderFinding(finding, ++number, analysis.processes.size() > 1, options, terminal);
+    } else {
+      ++hidden;
+    }
+  }
+  if (hidden != 0) text += fmt::format("\n{} smaller: --top 0 shows all.\n", hidden);
+  return text;
+}
+
+std::string Plateaus(const Analysis& analysis, const Options& options, const Terminal& terminal) {
+  std::vector<std::string> rows;
+  for (const Finding& finding : analysis.findings) {
+    if (finding.verdict != Verdict::kPlateau || !options.Shows(rows.size())) continue;
+    rows.push_back(DescribePlateau(finding));
+    if (analysis.processes.size() > 1) rows.back() += ", in " + finding.process->label;
+  }
+  return Section("Not leaks", rows, terminal);
+}
+
+std::string Subsystems(const Analysis& analysis, const Terminal& terminal) {
+  std::string text;
+  const std::vector<SubsystemTotal> totals = TotalsBySubsystem(analysis);
+  for (const SubsystemTotal& total : totals) {
+    if (total.bytes_per_second == 0 && total.bytes < 0.005 * totals.front().bytes) continue;
+    const std::string rate = total.bytes_per_second > 0 ? FormatRate(total.bytes_per_second) : "";
+    text += TableRow(text.empty() ? "Live" : "",
+                     fmt::format("{:<12}{:>9}   {}", SubsystemName(total.subsystem),
+                                 FormatBytes(total.bytes), rate),
+                     terminal);
+  }
+  return text;
+}
+
+std::string Rss(const Analysis& analysis, const Terminal& terminal) {
+  const bool has_findings = !analysis.findings.empty();
+  const Process& process = has_findings ? *analysis.findings[0].process : *analysis.processes[0];
+  const Resident resident = ExplainRss(process, process.last_busy);
+  if (resident.rss == 0) return {};
+  const std::string whose = analysis.processes.size() > 1 ? process.label + ": " : "";
+  return terminal.Row("RSS", kLabelWidth, whose + DescribeRss(resident));
+}
+
+std::string Peaks(const Analysis& analysis, const Options& options, const Terminal& terminal) {
+  std::string text;
+  size_t shown = 0;
+  for (const PeakHolders& holders : FindPeaks(analysis)) {
+    if (!options.Shows(shown++)) break;
+    const Process& process = *holders.process;
+    text +=
+        "\n" + terminal.Row("Peak", kLabelWidth,
+                            fmt::format("{} in {} at {}{}", FormatBytes(holders.peak.bytes),
+                                        process.trace.catalog.MemoryOf(holders.memory).name,
+                                        FormatClock(holders.peak.time),
+                                        analysis.processes.size() > 1 ? ", " + process.label : ""));
+    for (size_t i = 0; i < holders.owners.size() && options.Shows(i); ++i) {
+      const Owner& owner = *holders.owners[i];
+      text += TableRow(
+          "",
+          fmt::format("{:>9}  {}", FormatBytes(owner.at_peak.bytes), DescribeOwner(process, owner)),
+          terminal);
+    }
+  }
+  return text;
+}
+
+std::string Warnings(const Analysis& analysis, const Terminal& terminal) {
+  std::vector<std::string> rows = analysis.warnings;
+  if (rows.size() > kMostWarnings) {
+    rows.resize(kMostWarnings);
+    rows.push_back(fmt::format("And {} more, which --format json lists.",
+                               analysis.warnings.size() - kMostWarnings));
+  }
+  return rows.empty() ? "" : "\n" + Section("Warning", rows, terminal);
+}
+
+}  // namespace
+
+std::string RenderText(const Analysis& analysis, const Options& options, const Terminal& terminal) {
+  std::string text = Opening(analysis, terminal) + Warnings(analysis, terminal) +
+                     Problems(analysis, options, terminal);
+  // When a process dies with nothing growing, the question is what filled its memory.
+  const bool died = analysis.processes.front()->trace.ending == Ending::kDied;
+  if (options.peak || (died && analysis.verdict != Verdict::kGrowing)) {
+    text += Peaks(analysis, options, terminal);
+  }
+  return text + "\n" + Plateaus(analysis, options, terminal) + Subsystems(analysis, terminal) +
+         Rss(analysis, terminal) + terminal.Row("Run", kLabelWidth, DescribeRun(analysis));
+}
+
+}  // namespace tfmemtrace::report

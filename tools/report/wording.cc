@@ -1,0 +1,113 @@
+#include "tools/report/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tools/analysis/growth.h"
+#include "tools/common/text.h"
+#include "tools/common/units.h"
+
+namespace tfmemtrace::report {
+namespace {
+
+std::string GrowingHeadline(const Analysis& analysis) {
+  const Finding& first = analysis.findings.front();
+  if (first.sudden) {
+    return fmt::format("The process died just after {} allocated {}.", Whereabouts(first.owner),
+                       FormatBytes(first.bytes));
+  }
+  std::string text = FormatRate(analysis.bytes_per_second);
+  if (analysis.processes.size() > 1) text += ", most of all in " + first.process->label;
+  if (!analysis.forecast) return text + ".";
+  const Forecast& forecast = *analysis.forecast;
+  const bool is_ram = forecast.name == "RAM";
+  return fmt::format("{}. At this rate the {} {} is {} in about {}.", text,
+                     FormatBytes(forecast.limit), is_ram ? "of RAM" : forecast.name,
+                     is_ram ? "used up" : "reached", FormatDuration(forecast.seconds));
+}
+
+std::string SteadyHeadline(const Analysis& analysis) {
+  const Process& longest = **std::ranges::max_element(
+      analysis.processes, {},
+      [](const auto& process) { return process->clock.Seconds(process->work); });
+  const double seconds = longest.clock.Seconds(longest.work);
+  return fmt::format(
+      "Nothing keeps growing in {} of work. A leak of less than about {} would take "
+      "a longer run to show.",
+      FormatDuration(seconds), FormatRate(SlowestVisibleLeak(longest)).substr(1));
+}
+
+}  // namespace
+
+std::string Headline(const Analysis& analysis) {
+  if (analysis.verdict == Verdict::kGrowing) return GrowingHeadline(analysis);
+  if (analysis.verdict == Verdict::kSteady) return SteadyHeadline(analysis);
+  if (analysis.verdict == Verdict::kInconclusive) return analysis.doubt;
+  return fmt::format("Nothing leaks, but malloc keeps {} that the job has freed.",
+                     FormatBytes(analysis.findings.front().bytes));
+}
+
+std::string SizeWithError(double bytes, double error) {
+  if (bytes <= 0 || error < 0.005 * bytes) return FormatBytes(bytes);
+  return fmt::format("{} ±{:.0f}%", FormatBytes(bytes), 100 * error / bytes);
+}
+
+std::string DescribePlateau(const Finding& finding) {
+  const Process& process = *finding.process;
+  return fmt::format("{}, {}: {}{}, level since {}", finding.diagnosis.title,
+                     Whereabouts(finding.owner), FormatBytes(finding.bytes),
+                     finding.owner.memory != 0 ? " in " + process.MemoryOf(finding.owner).name : "",
+                     FormatClock(process.clock[finding.rise.last]));
+}
+
+std::string DescribeOwner(const Process& process, const OwnerKey& owner) {
+  std::string what(owner.importing ? "import" : SubsystemName(owner.subsystem));
+  if (owner.holder != 0) what += " " + StageName(process.trace.catalog.StageKind(owner.holder));
+  return what + ", " + Whereabouts(owner);
+}
+
+std::string DescribeRss(const Resident& resident) {
+  std::string text = FormatBytes(resident.rss) + " = live " + FormatBytes(resident.live);
+  for (const auto& [name, bytes] : {std::pair{"kept by malloc", resident.kept_by_malloc},
+                                    {"kept by pools", resident.kept_by_pools},
+                                    {"code and mapped files", resident.files},
+                                    {"other", resident.other}}) {
+    if (bytes >= 0.005 * resident.rss && bytes > 0) {
+      text += fmt::format(" + {} {}", name, FormatBytes(bytes));
+    }
+  }
+  return text;
+}
+
+std::string DescribeRun(const Analysis& analysis) {
+  const Process& main = *analysis.processes.front();
+  const Trace& trace = main.trace;
+  std::string text = trace.process.run.empty() ? trace.path : trace.process.run;
+  text += analysis.processes.size() > 1 ? fmt::format(", {} processes", analysis.processes.size())
+                                        : ", " + main.label;
+  text += fmt::format(", judged from {} to {}", FormatClock(main.clock[main.work.first]),
+                      FormatClock(main.clock[main.work.last]));
+  if (const auto version = trace.available.find("tensorflow"); version != trace.available.end()) {
+    text += ", TensorFlow " + version->second;
+  }
+  if (trace.process.exact) return text + ", exact";
+  return trace.sample_interval == 0
+             ? text
+             : text + ", sampled every " + FormatBytes(trace.sample_interval);
+}
+
+std::string DescribeCall(const NativeCall& call) {
+  const std::string_view module = call.module.empty() ? "generated code" : BaseName(call.module);
+  if (call.source.function.empty()) return fmt::format("{}+{:#x}", module, call.address);
+  return fmt::format("{} ({})", call.source.function,
+                     call.source.line != 0 ? ShortLocation(call.source) : std::string(module));
+}
+
+std::string Advice(const Finding& finding) {
+  const Diagnosis& diagnosis = finding.diagnosis;
+  return diagnosis.why + (diagnosis.why.empty() || diagnosis.fix.empty() ? "" : " ") +
+         diagnosis.fix;
+}
+
+}  // namespace tfmemtrace::report

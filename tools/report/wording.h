@@ -1,0 +1,35 @@
+// Phrases that all formats share, so that they never disagree.
+#pragma once
+
+#include <string>
+
+#include "tools/analysis/analysis.h"
+#include "tools/analysis/resident.h"
+
+namespace tfmemtrace::report {
+
+// What follows the verdict: a sentence or two.
+std::string Headline(const Analysis& analysis);
+
+// "1.9 GiB ±2%"
+std::string SizeWithError(double bytes, double error);
+
+// "shuffle buffer, train.py:22: 310 MiB, level since 0:40"
+std::string DescribePlateau(const Finding& finding);
+
+// "tf.data Shuffle, train.py:22"
+std::string DescribeOwner(const Process& process, const OwnerKey& owner);
+
+// "3.0 GiB = live 2.4 GiB + kept by malloc 300 MiB + ..."
+std::string DescribeRss(const Resident& resident);
+
+// "run 5f3a on host, 2 processes, 12 min, TensorFlow 2.19.0, sampled"
+std::string DescribeRun(const Analysis& analysis);
+
+// "tensorflow::Tensor::Tensor (tensor.cc:41)", or "libfoo.so+0x1234"
+std::string DescribeCall(const NativeCall& call);
+
+// Why it happens and how to fix it, in one text.
+std::string Advice(const Finding& finding);
+
+}  // namespace tfmemtrace::report
