@@ -60,3 +60,11 @@ def test_op(trace):
 )
 def test_counts(trace, kind, mark, count):
     assert trace.count(kind, mark) == count
+
+
+def test_off_switch(tmp_path):
+    trace = run(tmp_path, "sessions.py", TFMEMTRACE_TENSORFLOW=0)[0]
+    assert trace.lost_capabilities() == ["tensorflow"]
+    assert not (trace.ops or trace.stages or trace.counts("STEPS"))
+    assert trace.mib(lambda site: site.launch) == 0
+    assert trace.mib(lambda site: site.python) > 8

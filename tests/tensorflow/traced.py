@@ -14,11 +14,11 @@ PYTHON = os.environ.get("TFMEMTRACE_TEST_PYTHON", sys.executable)
 marked = functools.cache(lines_marked)
 
 
-def run(folder, name, **env):
+def run(folder, name, python=PYTHON, **env):
     """Returns the program's traces, the largest first."""
     program = Path(__file__).parent / "programs" / name
     job = Job(folder)
-    job.run(PYTHON, program, TFMEMTRACE_SAMPLE="64K", **env)
+    job.run(python, program, TFMEMTRACE_SAMPLE="64K", **env)
     paths = sorted(job.trace_files(), key=lambda path: -path.stat().st_size)
     return [Traced(path, program) for path in paths]
 
