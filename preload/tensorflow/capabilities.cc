@@ -50,6 +50,10 @@ void NoteStart() {
   NoteAvailable("tensorflow", Version());
   NoteSettings();
   NotePoolCapability();
+  // Its hook is bound, but only for the few calls that the framework library makes.
+  if (Version().starts_with("2.11.")) {
+    NoteFails(Capability::kThreads, "TensorFlow 2.11 calls a private copy of its thread pool");
+  }
   for (uint32_t index = 0; index < std::size(kDescriptions); ++index) {
     for (const std::string_view part : kDescriptions[index].needs) {
       if (part.empty() || IsHooked(part)) continue;

@@ -53,6 +53,7 @@ constexpr auto kRun =
 constexpr auto kRunStep = kRun<true>;
 TFMEMTRACE_HOOK(kRunStep, "TF_SessionRun", "TF_SessionPRun",
                 "_ZN10tensorflow21TF_SessionRunCallableEP10TF_SessionlP7_objectPN4absl12lts_*",
+                "_ZN10tensorflow21TF_SessionRunCallableEP10TF_SessionlP7_objectPN4absl14lts_*",
                 "_ZN10tensorflow21TF_SessionRunCallableEP10TF_SessionlP7_objectPN4absl"
                 "13InlinedVectorIS3_Lm8ESaIS3_EEEP9TF_BufferP9TF_Status");
 

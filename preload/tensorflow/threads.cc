@@ -15,13 +15,14 @@ void Schedule(Original<void(Word, std::function<void()>*)> original, Word pool,
   original(pool, closure);
 }
 
-// Two hooks, so that each can be asked whether it is bound.
+// Three hooks, so that each can be asked whether it is bound.
 constexpr auto kScheduleBounded = &Schedule;
 TFMEMTRACE_HOOK(kScheduleBounded, "_ZN3tsl6thread10ThreadPool8ScheduleESt8functionIFvvEE",
-                "_ZN10tensorflow6thread10ThreadPool8ScheduleESt8functionIFvvEE",
-                "_ZN10tensorflow4data16BackgroundWorker8ScheduleESt8functionIFvvEE");
-TFMEMTRACE_HOOK(Schedule, "_ZN3tsl18UnboundedWorkQueue8ScheduleESt8functionIFvvEE",
+                "_ZN10tensorflow6thread10ThreadPool8ScheduleESt8functionIFvvEE");
+constexpr auto kScheduleUnbounded = &Schedule;
+TFMEMTRACE_HOOK(kScheduleUnbounded, "_ZN3tsl18UnboundedWorkQueue8ScheduleESt8functionIFvvEE",
                 "_ZN10tensorflow18UnboundedWorkQueue8ScheduleESt8functionIFvvEE");
+TFMEMTRACE_HOOK(Schedule, "_ZN10tensorflow4data16BackgroundWorker8ScheduleESt8functionIFvvEE");
 
 }  // namespace
 }  // namespace tfmemtrace::tensorflow
