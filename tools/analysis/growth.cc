@@ -13,7 +13,7 @@ namespace {
 
 constexpr double kLeastGrowth = 1.5 * kMiB;
 constexpr double kLeastShareOfLive = 0.002;
-constexpr double kLeastPlateau = 16 * kMiB;
+constexpr double kLeastPlateau = 24 * kMiB;  // TensorFlow's first op sets up less than this.
 constexpr double kLeastSurge = 128 * kMiB;
 constexpr double kSurgeSeconds = 1;
 
@@ -57,8 +57,21 @@ bool ReplacesOtherBytes(const Process& process, const Owner& owner, const Trend&
   return decline >= 0.7 * trend.bytes_per_second * process.clock.Seconds(trend.rise);
 }
 
+// A line's leak and its working set are seldom the same site, so each is looked at by itself.
+double VarianceReplaced(const Process& process, const Owner& owner, Window window) {
+  double variance = 0;
+  for (const uint32_t site : owner.sites) {
+    const Level before = process.trace.sites[site].levels.At(window.first);
+    const Level change = process.trace.sites[site].levels.At(window.last) - before;
+    const double freed = change.allocated - change.bytes;
+    if (before.bytes > 0) variance += before.variance * std::clamp(freed / before.bytes, 0.0, 1.0);
+  }
+  return variance;
+}
+
 std::optional<Finding> Judge(const Process& process, const Owner& owner) {
-  const Trend trend = FindTrend(owner.series, process.clock, process.work, LeastGrowth(process));
+  const Trend trend = FindTrend(owner.series, process.clock, process.work, LeastGrowth(process),
+     [&](Window window) { return VarianceReplaced(process, owner, window); });
   if (trend.shape == Trend::kGrowing && !ReplacesOtherBytes(process, owner, trend)) {
     Finding finding = Measure(process, owner, Verdict::kGrowing, trend);
     if (Recurs(finding)) return finding;

@@ -41,16 +41,18 @@ class Attributor : Attribution {
   bool RunsGraphsOnly() const {
     bool sessions = false;
     for (const Site& site : trace.sites) {
-      const StackTraits& launch = python.Of(site.launch);
-      if (site.op != 0 && launch.known && !launch.session && !launch.importing) return false;
-      sessions = sessions || launch.session || python.Of(site.python).session;
+      const StackTraits& stack = python.Of(site.launch != 0 ? site.launch : site.python);
+      if (stack.importing) continue;
+      if (site.op != 0 && stack.known && !stack.session) return false;
+      sessions = sessions || stack.session;
     }
     return sessions;
   }
 
   Subsystem SubsystemOf(const Site& site) const {
     if (site.maker != 0 || site.holder != 0) return Subsystem::kData;
-    const StackTraits& stack = python.Of(PythonStackOf(site));
+    const StackTraits& own = python.Of(PythonStackOf(site));
+    const StackTraits& stack = own.user_line || site.thread_origin == 0 ? own : python.Of(site.thread_origin);
     // A callback's thread has a stack of its own, but works for whoever launched the step.
     const StackTraits& launch = python.Of(site.launch);
     if (stack.keras || launch.keras) return Subsystem::kKeras;
@@ -67,10 +69,8 @@ class Attributor : Attribution {
   }
 
   std::optional<SourceLine> LineOf(const Site& site) const {
-    // TensorFlow's threads serve the whole process, whichever line happened to start them.
-    const Id origin = site.python != 0 ? site.thread_origin : 0;
     for (const Id frame : {BuiltAt(site.holder), site.receiver, site.python, BuiltAt(site.maker),
-                           site.launch, origin}) {
+                           site.launch, site.thread_origin}) {
       if (const auto& line = python.Of(frame).user_line) return line;
     }
     return std::nullopt;

@@ -13,7 +13,7 @@ namespace tfmemtrace {
 namespace {
 
 constexpr double kLeastKept = 64 * kMiB;
-constexpr double kLeastShareKept = 0.2;  // Of RSS.
+constexpr double kLeastShareKept = 0.25;  // Of RSS without mapped files.
 constexpr double kLeastUnexplained = 48 * kMiB;
 
 // A pool touches its regions from the front, so about as much is resident as it ever had in use.
@@ -32,20 +32,15 @@ double KeptByPools(const Trace& trace, size_t point) {
   return kept;
 }
 
-Resident Split(const Process& process, size_t point, double baseline) {
+// RSS less all that the trace accounts for. Below 0, some blocks have not been touched.
+double Surplus(const Process& process, size_t point) {
   const System& system = process.trace.points[point].system;
-  Resident resident{.rss = system.rss, .other = system.rss};
-  const auto take = [&](double bytes, double spare) {
-    bytes = std::max(0.0, std::min(bytes, resident.other - spare));
-    resident.other -= bytes;
-    return bytes;
-  };
-  resident.files = take(system.rss_files, 0);
-  resident.live = take(process.ram[point].bytes, 0);
-  resident.kept_by_pools = take(KeptByPools(process.trace, point), baseline);
-  resident.kept_by_malloc = take(system.heap_free, baseline);
-  return resident;
+  return system.rss - system.rss_files - process.ram[point].bytes - system.heap_free -
+         KeptByPools(process.trace, point);
 }
+
+// What libraries have allocated and never touch, such as a BLAS's buffers.
+double Untouched(const Process& process) { return std::max(0.0, -Surplus(process, process.work.first)); }
 
 Series SeriesOf(const Process& process, double Resident::*part) {
   Series series(process.clock.size());
@@ -70,10 +65,9 @@ double MostLive(const Process& process, Window window) {
   return Highest(process.ram, window) + unseen;
 }
 
-Diagnosis DiagnoseFragmentation(const Process& process, double rss, double live) {
+Diagnosis DiagnoseFragmentation(const Process& process, double heap, double live) {
   Diagnosis diagnosis{.cause = "fragmentation", .title = "freed memory that malloc keeps"};
-  diagnosis.facts = {{"RSS", fmt::format("reaches {}, while no more than {} is live at once",
-                                         FormatBytes(rss), FormatBytes(live))}};
+  diagnosis.facts = {{"heap", fmt::format("reaches {}, while at most {} is live at once", FormatBytes(heap), FormatBytes(live))}};
   const std::string_view allocator = BaseName(process.trace.process.allocator);
   if (!allocator.starts_with("libc")) {
     diagnosis.why = fmt::format("{} keeps freed pages to use them again.", allocator);
@@ -112,8 +106,20 @@ void NameChurn(const Process& process, Window window, Finding& finding) {
 Resident ExplainRss(const Process& process, size_t point) {
   // malloc counts pages that it has given back as free too. What was unexplained when the work
   // began, such as the libraries' static data, must not pass for those.
-  const double baseline = Split(process, std::min(point, process.work.first), 0).other;
-  return Split(process, point, baseline);
+  const double baseline = std::max(0.0, Surplus(process, std::min(point, process.work.first)));
+  const System& system = process.trace.points[point].system;
+  Resident resident{.rss = system.rss, .other = system.rss};
+  const auto take = [&](double bytes, double spare) {
+    bytes = std::max(0.0, std::min(bytes, resident.other - spare));
+    resident.other -= bytes;
+    return bytes;
+  };
+  resident.files = take(system.rss_files, 0);
+  const double untouched = std::min(Untouched(process), std::max(0.0, -Surplus(process, point)));
+  resident.live = take(process.ram[point].bytes - untouched, 0);
+  resident.kept_by_pools = take(KeptByPools(process.trace, point), baseline);
+  resident.kept_by_malloc = take(system.heap_free, baseline);
+  return resident;
 }
 
 std::optional<Finding> FindFragmentation(const Process& process) {
@@ -125,13 +131,12 @@ std::optional<Finding> FindFragmentation(const Process& process) {
   size_t worst = late.first;
   double heap = 0;
   for (size_t point = late.first; point <= late.last; ++point) {
-    const Resident resident = ExplainRss(process, point);
-    if (resident.live + resident.kept_by_malloc <= heap) continue;
-    heap = resident.live + resident.kept_by_malloc;
-    worst = point;
+    const double size = process.ram[point].bytes + ExplainRss(process, point).kept_by_malloc;
+    if (size > heap) worst = point;
+    heap = std::max(heap, size);
   }
-  const double rss = process.trace.points[worst].system.rss;
-  if (heap - live < std::max(kLeastKept, kLeastShareKept * rss)) return std::nullopt;
+  const System& system = process.trace.points[worst].system;
+  if (heap - live < std::max(kLeastKept, kLeastShareKept * (system.rss - system.rss_files))) return std::nullopt;
 
   Finding finding{.verdict = Verdict::kFragmented,
                   .process = &process,
@@ -141,7 +146,7 @@ std::optional<Finding> FindFragmentation(const Process& process) {
                   .seen = worst,
                   .bytes = heap - live,
                   .bytes_error = 2 * std::sqrt(std::max(process.ram[worst].variance, 0.0)),
-                  .diagnosis = DiagnoseFragmentation(process, rss, live)};
+                  .diagnosis = DiagnoseFragmentation(process, heap, live)};
   finding.bytes_per_second =
       FindTrend(finding.series, process.clock, process.work, kLeastKept).bytes_per_second;
   NameChurn(process, late, finding);

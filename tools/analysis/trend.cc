@@ -1,6 +1,7 @@
 #include "tools/analysis/trend.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -11,18 +12,33 @@ namespace {
 constexpr double kLateFrom = 0.4;       // Only what rises after this is growth.
 constexpr double kTeardownFrom = 0.7;   // A fall before this is part of the work.
 constexpr double kSustained = 0.1;      // A level that lasts so long is no spike.
-constexpr double kLevelTail = 0.15;     // Level for so long at the end, it has stopped growing.
-constexpr double kChurningTail = 0.06;  // Less will do if its line is still allocating.
+constexpr double kLevelTail = 0.2;  // Level for so long at the end, it has stopped growing.
+constexpr std::array kTails = {0.08, 0.13, kLevelTail, 0.3, 0.42};
 
 constexpr int kSegments = 6;
 constexpr int kLeastRisingSegments = 3;  // One or two steps are one-off loads.
 constexpr double kSigmas = 3;
+constexpr double kLogOddsOfLevel = 3;  // How much likelier than a climb a level tail has to be.
 
 double Sigma(const Level& level) { return std::sqrt(std::max(level.variance, 0.0)); }
 
 Window Segment(const Clock& clock, Window window, int index) {
   return {clock.PointWithin(window, 1.0 * index / kSegments),
           clock.PointWithin(window, 1.0 * (index + 1) / kSegments)};
+}
+
+// A running median takes out flicker, and leaves ramps and steps as they are.
+Series Smooth(const Series& series, Window work) {
+  const size_t reach = (work.last - work.first) / 32;
+  Series smooth = series;
+  for (size_t point = work.first; point <= work.last; ++point) {
+    const size_t near = std::min({reach, point - work.first, work.last - point});
+    Series around(series.begin() + point - near, series.begin() + point + near + 1);
+    std::ranges::nth_element(around, around.begin() + near, {}, &Level::bytes);
+    smooth[point].bytes = around[near].bytes;
+    smooth[point].variance = around[near].variance;
+  }
+  return smooth;
 }
 
 // The last point before the script let go of what it had gathered.
@@ -33,8 +49,10 @@ size_t BeforeTeardown(const Series& series, const Clock& clock, Window work) {
     const size_t from = std::min(clock.PointAt(clock[point] - width), point);
     sustained = std::max(sustained, Lowest(series, {from, point}));
   }
+  // A level that sags a little is still part of the work.
+  const double sag = 0.1 * (sustained - Lowest(series, work));
   size_t last = work.last;
-  while (series[last].bytes < sustained) --last;
+  while (last > work.first && series[last].bytes + sag + Sigma(series[last]) < sustained) --last;
   while (last > work.first && series[last - 1].bytes > series[last].bytes &&
          clock[work.last] - clock[last] < (1 - kTeardownFrom) * clock.Seconds(work)) {
     --last;
@@ -68,36 +86,53 @@ size_t BeforeLastTooth(const Series& series, const std::vector<double>& floor, c
   return last;
 }
 
+struct Fit {
+  double rise = 0;  // Over the whole window.
+  double variance = 0;
+};
+
+// By least squares, over at least three points.
+Fit FitLine(const Series& series, const Clock& clock, Window window) {
+  const auto count = static_cast<double>(window.last - window.first + 1);
+  double mean_x = 0;
+  double mean_y = 0;
+  for (size_t point = window.first; point <= window.last; ++point) {
+    mean_x += clock[point] / count;
+    mean_y += series[point].bytes / count;
+  }
+  double xx = 0;
+  double xy = 0;
+  double yy = 0;
+  for (size_t point = window.first; point <= window.last; ++point) {
+    const double x = (clock[point] - mean_x) / clock.Seconds(window);
+    const double y = series[point].bytes - mean_y;
+    xx += x * x;
+    xy += x * y;
+    yy += y * y;
+  }
+  return {xy / xx, std::max(yy - xy * xy / xx, 0.0) / (count - 2) / xx};
+}
+
 class Floor {
  public:
-  Floor(const Series& series, const Clock& clock, Window work)
-      : series_(series),
+  Floor(const Series& series, const Clock& clock, Window window)
+      : series_(Smooth(series, window)),
         clock_(clock),
-        seen_(BeforeTeardown(series, clock, work)),
-        floor_(FloorOf(series, seen_)),
-        known_{work.first, BeforeLastTooth(series, floor_, clock, {work.first, seen_})},
-        late_{clock.PointWithin(known_, kLateFrom), known_.last} {
-    for (size_t point = late_.first; point < late_.last; ++point) {
-      const double fall = series[point].bytes - series[point + 1].bytes;
-      fallen_ += std::max(fall, 0.0);
-      falls_ += fall > 0 ? 1 : 0;
-    }
-  }
+        floor_(FloorOf(series_, window.last)),
+        known_{window.first, BeforeLastTooth(series_, floor_, clock, window)},
+        late_{clock.PointWithin(known_, kLateFrom), known_.last} {}
 
-  size_t seen() const { return seen_; }
   Window known() const { return known_; }
   Window late() const { return late_; }
   double Rise(Window window) const { return floor_[window.last] - floor_[window.first]; }
 
-  bool IsAboveNoise() const {
+  bool IsAboveNoise(const ReplacedVariance& replaced) const {
     // Samples that are alive at both ends have the same error at both, which cancels.
     const double before = series_[late_.first].variance;
-    const double replaced = std::min(1.0, fallen_ / std::max(series_[late_.first].bytes, 1.0));
-    const double variance = series_[late_.last].variance - before + 2 * replaced * before;
-    // A working set that comes and goes makes the lowest point a matter of luck, until there are
-    // many of them.
-    const double luck = Swing() * std::min(0.5, 12.0 / std::max(falls_, 1));
-    return Rise(late_) >= std::max(kSigmas * std::sqrt(std::max(variance, 0.0)), luck);
+    const double variance = series_[late_.last].variance - before +
+                            2 * (replaced ? std::min(before, replaced(late_)) : before);
+    // A working set that comes and goes makes the lowest point a matter of luck.
+    return Rise(late_) >= std::max(kSigmas * std::sqrt(std::max(variance, 0.0)), Luck());
   }
 
   bool RisesThroughout() const {
@@ -108,34 +143,43 @@ class Floor {
     return rising >= kLeastRisingSegments;
   }
 
-  // Where the floor had all but reached its last level.
-  size_t LevelFrom() const {
-    const double slack = std::max(0.02 * Rise(known_), std::min(fallen_, Sigma(series_[seen_])));
-    size_t point = known_.last;
-    while (point > known_.first && Rise({point - 1, known_.last}) <= slack) --point;
-    return point;
-  }
-
-  bool HasLevelledOff() const {
-    const Window tail{LevelFrom(), known_.last};
-    const Window climb{std::min(late_.first, tail.first), tail.first};
-    if (clock_.Seconds(tail) <= 1.5 * LongestPause(climb)) return false;
-    const double rate = Rise(climb) / std::max(clock_.Seconds(climb), 1e-3);
-    const double due = rate * clock_.Seconds(tail);
-    const double allocated = series_[tail.last].allocated - series_[tail.first].allocated;
-    const bool churning = allocated >= 0.5 * due && due >= 2 * kSigmas * Sigma(series_[seen_]);
-    return clock_.Seconds(tail) > (churning ? kChurningTail : kLevelTail) * clock_.Seconds(known_);
+  // Whether the unsmoothed `series` has stopped climbing over the last `share` of `whole`.
+  bool IsLevelOver(const Series& series, Window whole, double share) const {
+    const Window tail{clock_.PointWithin(whole, 1 - share), whole.last};
+    const Window climb{std::min(late_.first, clock_.PointWithin(whole, 0.7 - share)),
+                       std::min(tail.first, known_.last)};
+    if (tail.last - tail.first < 3 || climb.last <= climb.first || Rise(climb) <= 0 ||
+        clock_.Seconds(tail) <= 1.5 * LongestPause(climb)) {
+      return false;
+    }
+    const double due = Rise(climb) * clock_.Seconds(tail) / clock_.Seconds(climb);
+    // A short tail may be the script's end, unless the line still allocates: then a buffer is full.
+    const Level& end = series[tail.last];
+    if (share < kLevelTail && end.allocated - series[tail.first].allocated < 0.5 * due) return false;
+    const Fit fit = FitLine(series, clock_, tail);
+    const double risen = std::max(fit.rise, 0.0);
+    const double variance = fit.variance + due * end.variance / std::max(end.bytes, 1.0);
+    return risen <= due / 3 && due * (due - 2 * risen) >= 2 * kLogOddsOfLevel * variance;
   }
 
  private:
   // How far the series usually rises above its floor.
-  double Swing() const {
+  double Swing(Window window) const {
     std::vector<double> heights;
-    for (size_t point = late_.first; point <= late_.last; ++point) {
+    for (size_t point = window.first; point <= window.last; ++point) {
       heights.push_back(series_[point].bytes - floor_[point]);
     }
     std::ranges::sort(heights);
     return heights[heights.size() * 9 / 10];
+  }
+
+  // Chance lifts a floor less, the more often the series has come down to it.
+  double Luck() const {
+    int falls = 0;
+    for (size_t point = late_.first; point < late_.last; ++point) {
+      falls += series_[point].bytes > series_[point + 1].bytes ? 1 : 0;
+    }
+    return Swing(late_) * std::min(2.0, 30.0 / std::max(falls, 1));
   }
 
   // The longest that the floor took to rise by a small step.
@@ -149,38 +193,43 @@ class Floor {
     return longest;
   }
 
-  const Series& series_;
+  Series series_;
   const Clock& clock_;
-  size_t seen_;
   std::vector<double> floor_;
   Window known_;  // Where the floor can be trusted.
   Window late_;
-  double fallen_ = 0;
-  int falls_ = 0;
 };
+
+// A buffer's level wavers, so it counts as full from when it stays near where it ends.
+size_t FullFrom(const Series& series, size_t last) {
+  const double slack = std::max(0.05 * series[last].bytes, kSigmas * Sigma(series[last]));
+  size_t from = last;
+  while (from > 0 && std::abs(series[from - 1].bytes - series[last].bytes) <= slack) --from;
+  return from;
+}
 
 }  // namespace
 
-Trend FindTrend(const Series& series, const Clock& clock, Window work, double least) {
+Trend FindTrend(const Series& series, const Clock& clock, Window work, double least,
+                const ReplacedVariance& replaced) {
   if (Highest(series, work) < least) return {.seen = work.last};
-  const Floor floor(series, clock, work);
+  const size_t seen = BeforeTeardown(series, clock, work);
+  const Floor floor(series, clock, {work.first, seen});
   const Window late = floor.late();
   const bool covers_work = clock.Seconds(floor.known()) >= 0.5 * clock.Seconds(work);
-  if (covers_work && clock.Seconds(late) > 0 && floor.Rise(late) >= least && floor.IsAboveNoise() &&
-      floor.RisesThroughout() && !floor.HasLevelledOff()) {
-    return {Trend::kGrowing, late, floor.seen(), floor.Rise(late) / clock.Seconds(late)};
+  const bool climbs = clock.Seconds(late) > 0 && floor.Rise(late) >= least && floor.RisesThroughout() &&
+      std::ranges::none_of(kTails, [&](double share) { return floor.IsLevelOver(series, {work.first, seen}, share); });
+  if (climbs && covers_work && floor.IsAboveNoise(replaced)) {
+    return {Trend::kGrowing, late, seen, floor.Rise(late) / clock.Seconds(late)};
   }
-  // A buffer's level wavers, so it counts as full once it stays near where it ends.
-  const double final = series[floor.seen()].bytes;
-  const double slack = std::max(0.05 * final, 2 * Sigma(series[floor.seen()]));
-  size_t from = floor.seen();
-  while (from > 0 && std::abs(series[from - 1].bytes - final) <= slack) --from;
-  const bool held = clock.Seconds({from, floor.seen()}) >= kChurningTail * clock.Seconds(work);
-  const bool grew = series[0].bytes < 0.5 * final || from == 0;
-  const bool is_a_tooth = final - floor.Rise({floor.known().last, floor.seen()}) < 0.5 * final;
-  if (held && grew && !is_a_tooth && final >= least)
-    return {Trend::kPlateau, {0, from}, floor.seen()};
-  return {.seen = floor.seen()};
+  const size_t full = FullFrom(series, seen);
+  const bool held = clock.Seconds({full, seen}) >= kTails[0] * clock.Seconds(work);
+  const bool is_a_tooth = floor.Rise({floor.known().last, seen}) > 0.5 * series[seen].bytes;
+  const bool rises_on = climbs && clock.Seconds({full, seen}) < 0.5 * clock.Seconds(work);
+  if (held && !is_a_tooth && !rises_on && series[seen].bytes >= least) {
+    return {Trend::kPlateau, {0, full}, seen};
+  }
+  return {.seen = seen};
 }
 
 double SteadyDecline(const Series& series, const Clock& clock, Window window) {

@@ -38,8 +38,11 @@ std::string Death(const Process& process) {
   std::string text = "The process died, or its trace was cut";
   if (!process.trace.reaches_end || last.system.limit == 0) return text + ".";
   // Pages that were allocated but not yet touched were about to count too.
-  const Resident resident = ExplainRss(process, process.clock.size() - 1);
-  const double untouched = process.ram.back().bytes - resident.live;
+  const auto untouched_at = [&](size_t point) {
+    return process.ram[point].bytes - ExplainRss(process, point).live;
+  };
+  const size_t before = std::max<size_t>(process.clock.PointAt(last.time - 1), 1) - 1;
+  const double untouched = std::max(0.0, untouched_at(process.clock.size() - 1) - untouched_at(before));
   text += fmt::format(", at {}, with {} of the {} {} in use ({:.0f}%)", FormatClock(last.time),
                       FormatBytes(last.system.usage), FormatBytes(last.system.limit),
                       last.system.cgroup_limit ? "memory limit" : "of RAM",

@@ -8,6 +8,7 @@ namespace tfmemtrace {
 namespace {
 
 constexpr double kLeastImports = 2 * kMiB;
+constexpr double kLongestShutdown = 30;
 constexpr double kLongestIdleEnd = 0.3;  // Of the work. After more, a level is a plateau.
 
 size_t FirstReaching(const Series& series, double bytes) {
@@ -15,11 +16,7 @@ size_t FirstReaching(const Series& series, double bytes) {
          series.begin();
 }
 
-size_t AfterImports(const Trace& trace, const PythonCode& python, const Clock& clock) {
-  Series imports(clock.size());
-  for (const Site& site : trace.sites) {
-    if (python.Of(site.python).importing) Accumulate(imports, site.levels);
-  }
+size_t AfterImports(const Series& imports, const Clock& clock) {
   const double total = Highest(imports, {0, clock.size() - 1});
   if (total < kLeastImports) return 0;
   // Keras and the like are imported on first use, in bursts. Those that follow closely are part of
@@ -35,6 +32,17 @@ size_t AfterImports(const Trace& trace, const PythonCode& python, const Clock& c
     end = point;
   }
   return end;
+}
+
+// Python lets go of its modules only when it shuts down.
+size_t BeforeShutdown(const Trace& trace, const Series& imports, size_t first) {
+  size_t last = imports.size() - 1;
+  if (trace.ending != Ending::kExited || !trace.reaches_end) return last;
+  const double all = Highest(imports, {first, last});
+  if (imports[last].bytes > 0.9 * all) return last;
+  while (last > first && imports[last].bytes < 0.9 * all) --last;
+  while (last > first && imports[last].bytes < imports[last - 1].bytes - 0.002 * all) --last;
+  return last;
 }
 
 // A script that sleeps, saves or shuts down has stopped doing what leaked.
@@ -53,8 +61,14 @@ size_t BeforeIdleEnd(const Trace& trace, const Clock& clock, Window window) {
 }  // namespace
 
 Window FindWork(const Trace& trace, const PythonCode& python, const Clock& clock) {
-  const size_t first = AfterImports(trace, python, clock);
-  return {first, BeforeIdleEnd(trace, clock, {first, clock.size() - 1})};
+  Series imports(clock.size());
+  for (const Site& site : trace.sites) {
+    if (python.Of(site.python).importing) Accumulate(imports, site.levels);
+  }
+  const size_t first = AfterImports(imports, clock);
+  size_t last = BeforeShutdown(trace, imports, first);
+  if (clock.Seconds({last, clock.size() - 1}) > kLongestShutdown) last = clock.size() - 1;
+  return {first, BeforeIdleEnd(trace, clock, {first, last})};
 }
 
 }  // namespace tfmemtrace

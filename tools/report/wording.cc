@@ -92,9 +92,7 @@ std::string DescribeRun(const Analysis& analysis) {
     text += ", TensorFlow " + version->second;
   }
   if (trace.process.exact) return text + ", exact";
-  return trace.sample_interval == 0
-             ? text
-             : text + ", sampled every " + FormatBytes(trace.sample_interval);
+  return text + ", sampled";
 }
 
 std::string DescribeCall(const NativeCall& call) {

@@ -2,9 +2,90 @@
 
 #include <fmt/core.h>
 
-#include "tools/analysis/diagnosis/evidence.h"
+#include <algorithm>
+#include <cctype>
+
+#include "tools/analysis/diagnosis/rules.h"
+#include "tools/common/text.h"
+#include "tools/common/units.h"
 
 namespace tfmemtrace {
+namespace {
+
+// What the bytes are, with no claim about why they stay.
+std::string PlainTitle(const Evidence& evidence) {
+  if (const Id stage = BufferingStage(evidence)) {
+    std::string name = StageName(evidence.catalog().StageKind(stage));
+    if (name == "Cache") return "tf.data cache";
+    if (name == "Shuffle" || name == "Prefetch") name[0] = std::tolower(name[0]);
+    return name + " buffer";
+  }
+  const OwnerKey& owner = evidence.finding().owner;
+  if (owner.subsystem != Subsystem::kPython) return fmt::format("{} memory", SubsystemName(owner.subsystem));
+  const double arrays = evidence.Share([&](const Site& site) {
+    const Module* module = site.native.empty() ? nullptr : evidence.catalog().FindModule(site.native[0].module);
+    return module != nullptr && Contains(module->file.path, "/numpy/");
+  });
+  return arrays >= kMost ? "NumPy arrays" : "Python objects";
+}
+
+Diagnosis FindCause(const Evidence& evidence) {
+  const Finding& finding = evidence.finding();
+  if (finding.verdict == Verdict::kPlateau) {
+    return {.title = PlainTitle(evidence), .why = "It grew and then held level, so it is not a leak."};
+  }
+  if (finding.sudden) {
+    return {"last-allocation", "large allocation just before the process died", {},
+            "This line took a large part of the process's memory in its last second.",
+            "If the process was killed for memory, allocate less at once, or raise its limit."};
+  }
+  for (const auto& rules : {DataRules(), SessionRules(), FunctionRules(), EagerRules()}) {
+    for (const Rule rule : rules) {
+      if (std::optional<Diagnosis> diagnosis = rule(evidence)) return *diagnosis;
+    }
+  }
+  const bool in_python = evidence.Commonest(&Site::python) != 0;
+  return {.title = PlainTitle(evidence) + ", allocated and not freed",
+          .fix = in_python ? "Look for what keeps a reference to the results of this line."
+                           : "Look for where these blocks should be freed. --stacks shows more."};
+}
+
+std::string MadeBy(const Evidence& evidence) {
+  const Id op = evidence.Commonest(&Site::op);
+  const Id maker = evidence.Commonest(&Site::maker);
+  std::string text;
+  if (evidence.Share([&](const Site& site) { return op != 0 && site.op == op; }) >= kMost &&
+      !evidence.catalog().OpType(op).empty()) {
+    text = fmt::format("op {}", evidence.catalog().OpType(op));
+  }
+  if (evidence.Share([&](const Site& site) { return site.maker == maker; }) < kMost) return text;
+  for (const PipelineStage& stage : evidence.finding().pipeline) {
+    if (stage.id != maker) continue;
+    text += fmt::format("{}the {}{}", text.empty() ? "" : ", in ", stage.name,
+                        stage.line ? " at " + ShortLocation(*stage.line) : "");
+  }
+  return text;
+}
+
+std::vector<Fact> CommonFacts(const Evidence& evidence, bool has_cause) {
+  const Finding& finding = evidence.finding();
+  std::vector<Fact> facts;
+  if (!finding.pipeline.empty()) {
+    const Id stage = BufferingStage(evidence);
+    facts.push_back({stage != 0 ? "held by" : "pipeline", DrawPipeline(finding.pipeline, stage)});
+  }
+  if (std::string maker = MadeBy(evidence); !maker.empty()) facts.push_back({"made by", maker});
+  if (finding.lines > 1) {
+    facts.push_back({"spread", fmt::format("over {} lines, of which this grows most", finding.lines)});
+  }
+  if (const double blocks = finding.series[finding.seen].blocks; !has_cause && blocks >= 2) {
+    facts.push_back({"blocks", fmt::format("{}{:.0f}, of {} on average", finding.bytes_error > 0 ? "about " : "",
+                                           blocks, FormatBytes(finding.bytes / blocks))});
+  }
+  return facts;
+}
+
+}  // namespace
 
 void Diagnose(const Process& process, std::vector<Finding>& findings) {
   std::vector<uint32_t> sites;
@@ -18,7 +99,10 @@ void Diagnose(const Process& process, std::vector<Finding>& findings) {
     if (const Id stage = finding.owner.holder != 0 ? finding.owner.holder : maker) {
       finding.pipeline = PipelineThrough(process, stage, maker);
     }
-    finding.diagnosis.title = fmt::format("{} memory", SubsystemName(finding.owner.subsystem));
+    finding.diagnosis = FindCause(evidence);
+    std::vector<Fact>& facts = finding.diagnosis.facts;
+    const std::vector<Fact> common = CommonFacts(evidence, !finding.diagnosis.cause.empty());
+    facts.insert(facts.begin(), common.begin(), common.end());
   }
 }
 

@@ -39,12 +39,45 @@ double Evidence::Share(const std::function<bool(const Site&)>& matches) const {
   return ShareOfSites([&](uint32_t site) { return matches(process().trace.sites[site]); });
 }
 
-double Evidence::ShareInNative(Names names) const {
-  return ShareOfSites([&](uint32_t site) {
-    return std::ranges::any_of(process().native.Stack(site), [&](const NativeCall& call) {
-      return ContainsAny(call.source.function, names);
-    });
+bool Evidence::IsInNative(uint32_t site, Names names) const {
+  return std::ranges::any_of(process().native.Stack(site), [&](const NativeCall& call) {
+    return ContainsAny(call.source.function, names);
   });
+}
+
+double Evidence::ShareInNative(Names names) const {
+  return ShareOfSites([&](uint32_t site) { return IsInNative(site, names); });
+}
+
+std::optional<OwnerKey> Evidence::GrowsInNative(Names names) const {
+  const Window rise{process().work.first, finding_.seen};
+  std::vector<uint32_t> risen;
+  std::vector<const Owner*> owners;
+  for (const Owner& owner : process().owners) {
+    if (owner.subsystem != finding_.owner.subsystem) continue;
+    for (const uint32_t site : owner.sites) {
+      const Track<Level>& levels = process().trace.sites[site].levels;
+      if (levels.At(rise.last).bytes <= levels.At(rise.first).bytes) continue;
+      risen.push_back(site);
+      owners.push_back(&owner);
+    }
+  }
+  process().native.Resolve(risen);
+  Series sum(process().clock.size());
+  std::map<const Owner*, double> bytes;
+  for (size_t i = 0; i < risen.size(); ++i) {
+    if (!IsInNative(risen[i], names)) continue;
+    Accumulate(sum, process().trace.sites[risen[i]].levels);
+    bytes[owners[i]] += process().trace.sites[risen[i]].levels.At(rise.last).bytes;
+  }
+  // A few samples are all there is. They must have come one after another, and have stayed.
+  int steps = 0;
+  for (size_t point = rise.first; point < rise.last; ++point) {
+    if (sum[point + 1].bytes < 0.7 * sum[point].bytes) steps = 0;
+    steps += sum[point + 1].bytes > Highest(sum, {rise.first, point}) ? 1 : 0;
+  }
+  if (steps < 3) return std::nullopt;
+  return *std::ranges::max_element(bytes, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
 double Evidence::ShareInLibrary(Names names) const {

@@ -48,10 +48,15 @@ class Evidence {
   // The first growing finding of the process that `matches`; this one is tried first.
   const Finding* FindGrowing(const std::function<bool(const Evidence&)>& matches) const;
 
+  // The owner with most of the blocks that were allocated under a native function of `names`, if
+  // such blocks pile up in step with the finding, on any line of its subsystem.
+  std::optional<OwnerKey> GrowsInNative(Names names) const;
+
   // "120 at train.py:24, and rising"
   std::string Describe(const LineCount& count) const;
 
  private:
+  bool IsInNative(uint32_t site, Names names) const;
   double ShareOfSites(const std::function<bool(uint32_t)>& matches) const;
 
   const Finding& finding_;

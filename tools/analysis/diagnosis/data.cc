@@ -1,0 +1,141 @@
+// Causes within tf.data.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "tools/analysis/diagnosis/rules.h"
+#include "tools/common/text.h"
+
+namespace tfmemtrace {
+namespace {
+
+std::string BufferName(const Evidence& evidence) {
+  return StageName(evidence.catalog().StageKind(BufferingStage(evidence)));
+}
+
+int64_t Passes(const Evidence& evidence) {
+  const Id stage = BufferingStage(evidence);
+  return PassesOf(evidence.process().trace, stage, evidence.finding().seen);
+}
+
+std::optional<Diagnosis> IteratorsKept(const Evidence& evidence) {
+  const std::optional<LineCount> iterators = evidence.Rising(Counter::kLiveIterators);
+  const bool is_buffer = BufferingStage(evidence) != 0;
+  if (!iterators || !(is_buffer || evidence.IsNear(*iterators, Counter::kLiveIterators))) return {};
+  return Diagnosis{
+      "iterators-kept",
+      "tf.data iterators that are kept alive",
+      {{"iterators", evidence.Describe(*iterators)}},
+      "Each iterator has buffers and threads of its own, for as long as anything refers to it.",
+      "Drop the reference when you are done with an iterator, or make one and keep reading from it."};
+}
+
+std::optional<Diagnosis> EndlessCache(const Evidence& evidence) {
+  if (BufferName(evidence) != "Cache" || Passes(evidence) != 0) return {};
+  bool endless = false;
+  for (const PipelineStage& stage : evidence.finding().pipeline) {
+    if (stage.name == "Cache") break;
+    endless |= evidence.catalog().StageKind(stage.id) == "ForeverRepeat";
+    // Each of these may end before its input does.
+    for (const char* name : {"Take", "Zip", "Interleave", "FlatMap"}) endless &= !Contains(stage.name, name);
+  }
+  if (!endless) return {};
+  return Diagnosis{
+      "cache-after-repeat", "tf.data cache that never completes", {},
+      "cache() follows an endless repeat(), so it stores every element and reads none back.",
+      "Cache first, then repeat and augment."};
+}
+
+std::optional<Diagnosis> DatasetsKept(const Evidence& evidence) {
+  if (BufferName(evidence) != "Cache" || Passes(evidence) < 3) return {};
+  return Diagnosis{
+      "datasets-kept",
+      "cached datasets that are kept alive",
+      {{"passes", fmt::format("{} are complete, and it still grows", Passes(evidence))}},
+      "One cache stops growing after its first pass. This line builds ever more, and each lives as "
+      "long as its dataset.",
+      "Build the dataset once, outside the loop, or drop all references to the old ones."};
+}
+
+std::optional<Diagnosis> FillingCache(const Evidence& evidence) {
+  if (BufferName(evidence) != "Cache" || Passes(evidence) != 0) return {};
+  return Diagnosis{
+      "cache-filling",
+      "tf.data cache that keeps filling",
+      {{"passes", "none is complete"}},
+      "cache() stores every element until its input ends. That is a leak if the input is endless, "
+      "or larger than memory.",
+      "Cache before the steps that enlarge elements, cache to a file with cache(path), or leave "
+      "the cache out."};
+}
+
+std::optional<Diagnosis> OversizedBuffer(const Evidence& evidence) {
+  const std::string name = BufferName(evidence);
+  if (name.starts_with("Shuffle")) {
+    return Diagnosis{"shuffle-buffer", "shuffle buffer that keeps filling", {},
+                     "shuffle() holds buffer_size elements, and has not reached that many yet.",
+                     "Lower buffer_size, or shuffle file names or indices before you load the data."};
+  }
+  if (name == "Prefetch") {
+    return Diagnosis{
+        "prefetch-buffer", "prefetch buffer that keeps filling", {},
+        "The pipeline is faster than what reads it, and prefetch() lets it run buffer_size "
+        "elements ahead. After batch(), each of those is a whole batch.",
+        "Prefetch 1 or 2 elements. With AUTOTUNE, set tf.data.Options().autotune.ram_budget."};
+  }
+  if (Contains(name, "Interleave")) {
+    return Diagnosis{"interleave-buffer", "interleave buffers that keep filling", {},
+                     "interleave() reads ahead in each of cycle_length open inputs.",
+                     "Lower cycle_length, block_length or num_parallel_calls."};
+  }
+  if (name.starts_with("Parallel") || name == "MapAndBatch") {
+    return Diagnosis{
+        "parallel-buffer", "results of parallel calls that pile up", {},
+        "The stage keeps up to num_parallel_calls results until they are read.",
+        "Lower num_parallel_calls. With AUTOTUNE, set tf.data.Options().autotune.ram_budget."};
+  }
+  return {};
+}
+
+std::optional<Diagnosis> CallbackState(const Evidence& evidence) {
+  const double share = evidence.Share([&](const Site& site) {
+    const StackTraits& stack = evidence.process().python.Of(site.python);
+    return site.maker != 0 && site.holder == 0 && site.receiver == 0 && stack.known &&
+           site.python != site.launch;
+  });
+  if (share < kMost || evidence.ShareInLibrary({"/script_ops.py:"}) < kMost) return {};
+  return Diagnosis{
+      "callback-state", "state kept by Python code in a tf.data pipeline", {},
+      "A generator or mapped Python function makes these, and something in Python keeps them: they "
+      "never enter the pipeline's buffers.",
+      "Look for a list, dict or cache that the function adds to, and bound it or take it out."};
+}
+
+std::optional<Diagnosis> ElementsKept(const Evidence& evidence) {
+  if (evidence.Share([](const Site& site) { return site.receiver != 0; }) < kMost) return {};
+  return Diagnosis{
+      "elements-kept", "dataset elements kept by your code", {},
+      "These have left the pipeline at this line, and something still refers to them. An array "
+      "from .numpy(), or a slice, can keep a whole batch alive.",
+      "Keep only the numbers that you need from each element."};
+}
+
+}  // namespace
+
+Id BufferingStage(const Evidence& evidence) {
+  if (evidence.finding().owner.holder != 0) return evidence.finding().owner.holder;
+  // A parallel stage keeps what it has made itself.
+  const Id maker = evidence.Commonest(&Site::maker);
+  const std::string_view kind = evidence.catalog().StageKind(maker);
+  const double waiting = evidence.Share([&](const Site& site) {
+    return site.maker == maker && site.receiver == 0 && site.python == 0;
+  });
+  return (kind.starts_with("Parallel") || kind == "MapAndBatch") && waiting >= kMost ? maker : 0;
+}
+
+std::vector<Rule> DataRules() {
+  return {EndlessCache,    DatasetsKept,  IteratorsKept, FillingCache,
+          OversizedBuffer, CallbackState, ElementsKept};
+}
+
+}  // namespace tfmemtrace

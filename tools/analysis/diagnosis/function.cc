@@ -1,0 +1,75 @@
+// Causes in tf.function, XLA and Keras.
+#include "tools/analysis/diagnosis/rules.h"
+
+namespace tfmemtrace {
+namespace {
+
+bool RunsFunctions(const Evidence& evidence) {
+  return evidence.Is(Subsystem::kFunction) || evidence.Is(Subsystem::kKeras);
+}
+
+std::optional<Diagnosis> ModelsLoaded(const Evidence& evidence) {
+  if (evidence.ShareInLibrary({"/saved_model/load.py:load", ":load_model"}) < kMost) return {};
+  return Diagnosis{
+      "models-loaded-in-loop", "models loaded in a loop", {},
+      "Each load makes new variables and functions, and the earlier ones are still alive.",
+      "Load once, and change weights with load_weights() or a checkpoint. Otherwise drop every "
+      "reference to the old model, or load each in a process of its own."};
+}
+
+bool MakesWeights(const Evidence& evidence) {
+  return evidence.Is(Subsystem::kKeras) &&
+         evidence.ShareInLibrary({":add_weight", ":add_variable"}) >= 0.25;
+}
+
+std::optional<Diagnosis> ModelsBuilt(const Evidence& evidence) {
+  const Finding* weights = evidence.Is(Subsystem::kKeras) ? evidence.FindGrowing(MakesWeights) : nullptr;
+  if (weights == nullptr) return {};
+  return Diagnosis{
+      "models-built-in-loop",
+      "Keras models built in a loop",
+      {{"weights", "ever more are made at " + Whereabouts(weights->owner)}},
+      "Earlier models are still alive, with their weights, optimizers and traced functions. "
+      "TensorFlow's own registries can keep them, even after clear_session().",
+      "Build and compile once, and start each trial with set_weights(). Otherwise drop every "
+      "reference to the old model, or run each trial in a process of its own."};
+}
+
+std::optional<Diagnosis> Retracing(const Evidence& evidence) {
+  const std::optional<LineCount> traces = evidence.Rising(Counter::kFunctionTraces);
+  if (!traces || !RunsFunctions(evidence) || !evidence.IsNear(*traces, Counter::kFunctionTraces)) {
+    return {};
+  }
+  // A function that is traced again and again may also return tensors that someone keeps.
+  if (evidence.ShareInNative({"OpKernelContext::allocate_"}) >= kMost) return {};
+  return Diagnosis{
+      "retracing",
+      "tf.function traced again and again",
+      {{"traces", evidence.Describe(*traces)}},
+      "Every new Python value, shape or function object gets a graph of its own, which is kept.",
+      "Pass tensors instead of Python numbers, give an input_signature or reduce_retracing=True, "
+      "and define functions and models outside the loop."};
+}
+
+std::optional<Diagnosis> XlaCompiles(const Evidence& evidence) {
+  const Names compilers = {"XlaCompiler::", "DeviceCompiler", "XlaCompilationCache::",
+      "CompileToLocalExecutable", "CompileToPjRt", "CpuCompiler::", "GpuCompiler::"};
+  // An executable prepares more when it first runs. Its outputs, though, are the caller's.
+  const double in_executables = evidence.ShareInNative({"xla::", "Xla", "llvm::"}) -
+      evidence.ShareInNative({"AllocatorAdapter::Allocate", "PopulateOutputs"});
+  if (in_executables < kMost ||
+      (evidence.ShareInNative(compilers) < kMost && !evidence.GrowsInNative(compilers))) return {};
+  return Diagnosis{
+      "xla-recompiles",
+      "XLA compiles again and again",
+      {{"made in", "XLA's compiler"}},
+      "XLA keeps an executable, with its constants, for every input shape. An input_signature does "
+      "not prevent that.",
+      "Pad or bucket the inputs to a few fixed shapes, or set jit_compile=False."};
+}
+
+}  // namespace
+
+std::vector<Rule> FunctionRules() { return {ModelsLoaded, ModelsBuilt, Retracing, XlaCompiles}; }
+
+}  // namespace tfmemtrace

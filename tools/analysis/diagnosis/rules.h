@@ -1,0 +1,25 @@
+// A rule names the cause of a growing finding, if the evidence shows it. docs/diagnoses.md lists
+// them. The first that matches wins, so each list goes from the specific to the general.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "tools/analysis/diagnosis/evidence.h"
+
+namespace tfmemtrace {
+
+using Rule = std::optional<Diagnosis> (*)(const Evidence&);
+
+std::vector<Rule> DataRules();
+std::vector<Rule> SessionRules();
+std::vector<Rule> FunctionRules();
+std::vector<Rule> EagerRules();
+
+// A share that decides a matter.
+inline constexpr double kMost = 0.5;
+
+// The tf.data stage in whose buffer a finding's bytes wait, or 0.
+Id BufferingStage(const Evidence& evidence);
+
+}  // namespace tfmemtrace
