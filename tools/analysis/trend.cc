@@ -9,10 +9,10 @@ namespace tfmemtrace {
 namespace {
 
 // Shares of the work's duration.
-constexpr double kLateFrom = 0.4;       // Only what rises after this is growth.
-constexpr double kTeardownFrom = 0.7;   // A fall before this is part of the work.
-constexpr double kSustained = 0.1;      // A level that lasts so long is no spike.
-constexpr double kLevelTail = 0.2;  // Level for so long at the end, it has stopped growing.
+constexpr double kLateFrom = 0.4;      // Only what rises after this is growth.
+constexpr double kTeardownFrom = 0.7;  // A fall before this is part of the work.
+constexpr double kSustained = 0.1;     // A level that lasts so long is no spike.
+constexpr double kLevelTail = 0.2;     // Level for so long at the end, it has stopped growing.
 constexpr std::array kTails = {0.08, 0.13, kLevelTail, 0.3, 0.42};
 
 constexpr int kSegments = 6;
@@ -155,7 +155,8 @@ class Floor {
     const double due = Rise(climb) * clock_.Seconds(tail) / clock_.Seconds(climb);
     // A short tail may be the script's end, unless the line still allocates: then a buffer is full.
     const Level& end = series[tail.last];
-    if (share < kLevelTail && end.allocated - series[tail.first].allocated < 0.5 * due) return false;
+    const Window ending{clock_.PointWithin(tail, 0.5), tail.last};
+    if (share < kLevelTail && AllocationRate(ending) < 0.4 * AllocationRate(climb)) return false;
     const Fit fit = FitLine(series, clock_, tail);
     const double risen = std::max(fit.rise, 0.0);
     const double variance = fit.variance + due * end.variance / std::max(end.bytes, 1.0);
@@ -163,6 +164,11 @@ class Floor {
   }
 
  private:
+  double AllocationRate(Window window) const {
+    return (series_[window.last].allocated - series_[window.first].allocated) /
+           std::max(clock_.Seconds(window), 1e-3);
+  }
+
   // How far the series usually rises above its floor.
   double Swing(Window window) const {
     std::vector<double> heights;
@@ -217,8 +223,10 @@ Trend FindTrend(const Series& series, const Clock& clock, Window work, double le
   const Floor floor(series, clock, {work.first, seen});
   const Window late = floor.late();
   const bool covers_work = clock.Seconds(floor.known()) >= 0.5 * clock.Seconds(work);
-  const bool climbs = clock.Seconds(late) > 0 && floor.Rise(late) >= least && floor.RisesThroughout() &&
-      std::ranges::none_of(kTails, [&](double share) { return floor.IsLevelOver(series, {work.first, seen}, share); });
+  const bool climbs = clock.Seconds(late) > 0 && floor.Rise(late) >= least &&
+                      floor.RisesThroughout() && std::ranges::none_of(kTails, [&](double share) {
+                        return floor.IsLevelOver(series, {work.first, seen}, share);
+                      });
   if (climbs && covers_work && floor.IsAboveNoise(replaced)) {
     return {Trend::kGrowing, late, seen, floor.Rise(late) / clock.Seconds(late)};
   }

@@ -8,27 +8,20 @@ namespace tfmemtrace {
 namespace {
 
 constexpr double kLeastImports = 2 * kMiB;
+constexpr double kLeastWork = 4 * kMiB;
+constexpr double kLongestImportPause = 600;  // A cold network disk can take minutes.
 constexpr double kLongestShutdown = 30;
 constexpr double kLongestIdleEnd = 0.3;  // Of the work. After more, a level is a plateau.
 
-size_t FirstReaching(const Series& series, double bytes) {
-  return std::ranges::find_if(series, [&](const Level& level) { return level.bytes >= bytes; }) -
-         series.begin();
-}
-
-size_t AfterImports(const Series& imports, const Clock& clock) {
+// Libraries load in bursts, some of them on first use. An import in the middle of the job, though,
+// does not make a start-up of what came before it.
+size_t AfterImports(const Series& imports, const Series& others, const Clock& clock) {
   const double total = Highest(imports, {0, clock.size() - 1});
-  if (total < kLeastImports) return 0;
-  // Keras and the like are imported on first use, in bursts. Those that follow closely are part of
-  // the start, but an import in the middle of the work does not make the work before it one.
-  size_t end = FirstReaching(imports, std::min(0.1 * total, kLeastImports));
-  if (clock[end] - clock[0] > 0.5 * clock.Seconds({0, clock.size() - 1})) return 0;
-  for (size_t point = end; point < clock.size(); ++point) {
+  size_t end = 0;
+  for (size_t point = 1; point < clock.size() && total >= kLeastImports; ++point) {
     if (imports[point].bytes - imports[end].bytes < 0.02 * total) continue;
-    if (clock.Seconds({end, point}) > std::max(1.0, clock.Seconds({0, end})) &&
-        imports[end].bytes > 0.25 * total) {
-      break;
-    }
+    const bool has_worked = others[point].allocated - others[end].allocated > kLeastWork;
+    if (clock.Seconds({end, point}) > (has_worked ? 1.5 : kLongestImportPause)) break;
     end = point;
   }
   return end;
@@ -62,10 +55,11 @@ size_t BeforeIdleEnd(const Trace& trace, const Clock& clock, Window window) {
 
 Window FindWork(const Trace& trace, const PythonCode& python, const Clock& clock) {
   Series imports(clock.size());
+  Series others(clock.size());
   for (const Site& site : trace.sites) {
-    if (python.Of(site.python).importing) Accumulate(imports, site.levels);
+    Accumulate(python.Of(site.python).importing ? imports : others, site.levels);
   }
-  const size_t first = AfterImports(imports, clock);
+  const size_t first = AfterImports(imports, others, clock);
   size_t last = BeforeShutdown(trace, imports, first);
   if (clock.Seconds({last, clock.size() - 1}) > kLongestShutdown) last = clock.size() - 1;
   return {first, BeforeIdleEnd(trace, clock, {first, last})};

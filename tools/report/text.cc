@@ -53,11 +53,11 @@ std::string Problems(const Analysis& analysis, const Options& options, const Ter
   for (const Finding& finding : analysis.findings) {
     if (finding.verdict == Verdict::kPlateau) continue;
     if (options.Shows(number) || finding.verdict == Verdict::kFragmented) {
-      text +=
-          "\n" + RenderFinding(finding, ++number, analysis.processes.size() > 1, options, terminal);
+      text += "\n" + RenderFinding(analysis, number, options, terminal);
     } else {
       ++hidden;
     }
+    ++number;
   }
   if (hidden != 0) text += fmt::format("\n{} smaller: --top 0 shows all.\n", hidden);
   return text;

@@ -91,18 +91,25 @@ std::string Stacks(const Finding& finding, const Options& options, const Termina
 
 }  // namespace
 
-std::string RenderFinding(const Finding& finding, size_t number, bool name_process,
-                          const Options& options, const Terminal& terminal) {
-  std::string text = Title(finding, number, terminal) + Location(finding, options, terminal);
+std::string RenderFinding(const Analysis& analysis, size_t index, const Options& options,
+                          const Terminal& terminal) {
+  const Finding& finding = analysis.findings[index];
+  std::string text = Title(finding, index + 1, terminal) + Location(finding, options, terminal);
   const auto row = [&](std::string_view label, const std::string& value) {
     if (!value.empty()) text += Rows(label, {value}, terminal);
   };
   if (!options.stacks) text += Stacks(finding, options, terminal);
-  if (name_process) row("process", finding.process->label);
+  if (analysis.processes.size() > 1) row("process", finding.process->label);
   if (finding.owner.memory != 0) row("memory", finding.process->MemoryOf(finding.owner).name);
   for (const Fact& fact : finding.diagnosis.facts) row(fact.label, fact.text);
-  row("why", finding.diagnosis.why);
-  row("fix", finding.diagnosis.fix);
+  const size_t first =
+      std::ranges::find(analysis.findings, Advice(finding), Advice) - analysis.findings.begin();
+  if (first == index || finding.diagnosis.cause.empty()) {
+    row("why", finding.diagnosis.why);
+    row("fix", finding.diagnosis.fix);
+  } else {
+    row("why, fix", fmt::format("as for {}", first + 1));
+  }
   return options.stacks ? text + Stacks(finding, options, terminal) : text;
 }
 

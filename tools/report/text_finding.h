@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tools/analysis/finding.h"
+#include "tools/analysis/analysis.h"
 #include "tools/common/terminal.h"
 #include "tools/report/options.h"
 
@@ -12,7 +12,7 @@ namespace tfmemtrace::report {
 // The column in which a row's text starts.
 inline constexpr size_t kLabelWidth = 14;
 
-std::string RenderFinding(const Finding& finding, size_t number, bool name_process,
-                          const Options& options, const Terminal& terminal);
+std::string RenderFinding(const Analysis& analysis, size_t index, const Options& options,
+                          const Terminal& terminal);
 
 }  // namespace tfmemtrace::report
