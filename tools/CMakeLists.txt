@@ -1,6 +1,7 @@
 file(GLOB library_sources CONFIGURE_DEPENDS common/*.cc analysis/*.cc analysis/*/*.cc report/*.cc
                                             export/*.cc logs/*.cc)
 add_library(tfmemtrace_tools STATIC ${library_sources})
+target_include_directories(tfmemtrace_tools SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tfmemtrace_tools
   PUBLIC tfmemtrace_proto tfmemtrace_symbolizer fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE spdlog::spdlog ZLIB::ZLIB)

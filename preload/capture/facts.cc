@@ -27,6 +27,13 @@ constexpr std::array kRecordedVariables = {"MALLOC_ARENA_MAX",
                                            "PMI_RANK",
                                            "PMIX_RANK"};
 
+// The rest of TF_CONFIG lists every host, and may hold the job's arguments.
+std::string_view TaskIn(std::string_view config) {
+  const size_t task = config.rfind("\"task\"");
+  const size_t end = config.find('}', task);
+  return end != std::string_view::npos ? std::string_view(&config[task], end + 1 - task) : "";
+}
+
 constexpr size_t kWays = 4;
 constexpr size_t kDefinedSize = size_t{1} << 16;
 alignas(64) constinit std::array<std::atomic<Id>, kDefinedSize> g_defined{};
@@ -113,7 +120,10 @@ void NoteMark(std::string_view label) { SendNote(NoteEvent::kMark, label, {}); }
 
 void NoteSettings() {
   for (const char* name : kRecordedVariables) {
-    if (const char* value = std::getenv(name)) SendNote(NoteEvent::kSetting, name, value);
+    const char* value = std::getenv(name);
+    if (value == nullptr) continue;
+    SendNote(NoteEvent::kSetting, name,
+             std::string_view(name) == "TF_CONFIG" ? TaskIn(value) : value);
   }
 }
 

@@ -5,6 +5,7 @@
 #include "tools/analysis/diagnosis/diagnose.h"
 #include "tools/analysis/forecast.h"
 #include "tools/analysis/growth.h"
+#include "tools/analysis/labels.h"
 #include "tools/analysis/resident.h"
 #include "tools/analysis/trace/files.h"
 #include "tools/analysis/warnings.h"
@@ -33,6 +34,8 @@ double Weight(const Finding& finding) {
                                      std::max(process.clock.Seconds(process.work), 1.0));
 }
 
+}  // namespace
+
 // Short-lived helpers have no say.
 std::string DoubtAboutRun(const Analysis& analysis) {
   double longest = 0;
@@ -48,14 +51,13 @@ std::string DoubtAboutRun(const Analysis& analysis) {
   return {};
 }
 
-}  // namespace
-
 Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options) {
   Analysis analysis;
   std::ranges::stable_sort(traces, std::greater(), &Trace::peak_rss);
   for (Trace& trace : traces) {
     analysis.processes.push_back(std::make_unique<Process>(std::move(trace), options.user_code));
   }
+  LabelProcesses(analysis.processes);
   for (const auto& process : analysis.processes) {
     std::ranges::move(FindingsOf(*process), std::back_inserter(analysis.findings));
     analysis.complete &=

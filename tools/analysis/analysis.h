@@ -35,6 +35,9 @@ struct Analysis {
 
 Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options);
 
+// Why more growth than was found cannot be ruled out, whatever the verdict. Empty if it can.
+std::string DoubtAboutRun(const Analysis& analysis);
+
 // See FindTraces for `paths`. Throws InputError.
 Analysis AnalyzePaths(const std::vector<std::string>& paths, const AnalysisOptions& options);
 

@@ -1,7 +1,5 @@
 #include "tools/analysis/process.h"
 
-#include <fmt/core.h>
-
 #include "tools/analysis/counts.h"
 #include "tools/analysis/trend.h"
 #include "tools/analysis/work.h"
@@ -46,8 +44,7 @@ Process::Process(Trace loaded, const std::vector<std::string>& user_code)
       python(trace.catalog, user_code),
       native(trace),
       work(FindWork(trace, python, clock)),
-      ram(clock.size()),
-      label(fmt::format("process {}", trace.process.pid)) {
+      ram(clock.size()) {
   owners = FindOwners({trace, python, native, LeakingSessions(*this)});
   for (const Owner& owner : owners) {
     if (MemoryOf(owner).IsRam()) Accumulate(ram, owner.series);

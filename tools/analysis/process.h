@@ -26,8 +26,12 @@ struct Process {
   Window work;
   size_t last_busy = 0;  // The point that stands for "at the end": before any teardown.
   std::vector<Owner> owners;
-  Series ram;         // Live bytes in all memories that are not on a device.
+  Series ram;  // Live bytes in all memories that are not on a device.
+
+  // See LabelProcesses.
   std::string label;  // Tells it from the other processes of the run.
+  std::string role;   // "worker 1", "rank 3" or nothing. The same in every run of a job.
+  const Process* parent = nullptr;  // If that was traced, and has the same role.
 };
 
 }  // namespace tfmemtrace

@@ -9,16 +9,14 @@ namespace tfmemtrace::cli {
 
 Command RunCommand();
 Command ReportCommand();
+Command ExportCommand();
 Command ExplainCommand();
 Command PackCommand();
 
 // In the order of --help.
 inline std::vector<Command> AllCommands() {
   return {
-      RunCommand(),
-      ReportCommand(),
-      ExplainCommand(),
-      PackCommand(),
+      RunCommand(), ReportCommand(), ExportCommand(), ExplainCommand(), PackCommand(),
   };
 }
 

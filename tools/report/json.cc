@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tools/analysis/pace.h"
 #include "tools/analysis/summary.h"
+#include "tools/common/text.h"
 #include "tools/report/json_parts.h"
 #include "tools/report/render.h"
 #include "tools/report/source.h"
@@ -93,6 +95,8 @@ Json FindingJson(const Finding& finding, const Options& options) {
                {"evidence", Json::array()},
                {"pipeline", Json::array()},
                {"process", process.label}};
+  json["bytes_per"] = Json::object();
+  for (const Pace& pace : PacesOf(finding)) json["bytes_per"][Printable(pace.unit)] = pace.bytes;
   for (const Fact& fact : finding.diagnosis.facts) {
     json["evidence"].push_back(fact.label + ": " + fact.text);
   }

@@ -101,6 +101,7 @@ std::string RenderFinding(const Analysis& analysis, size_t index, const Options&
   if (!options.stacks) text += Stacks(finding, options, terminal);
   if (analysis.processes.size() > 1) row("process", finding.process->label);
   if (finding.owner.memory != 0) row("memory", finding.process->MemoryOf(finding.owner).name);
+  row("grows", DescribePaces(finding));
   for (const Fact& fact : finding.diagnosis.facts) row(fact.label, fact.text);
   const size_t first =
       std::ranges::find(analysis.findings, Advice(finding), Advice) - analysis.findings.begin();

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tools/analysis/growth.h"
+#include "tools/analysis/pace.h"
 #include "tools/common/text.h"
 #include "tools/common/units.h"
 
@@ -59,6 +60,17 @@ std::string DescribePlateau(const Finding& finding) {
                      Whereabouts(finding.owner), FormatBytes(finding.bytes),
                      finding.owner.memory != 0 ? " in " + process.MemoryOf(finding.owner).name : "",
                      FormatClock(process.clock[finding.rise.last]));
+}
+
+std::string DescribePaces(const Finding& finding) {
+  std::string text;
+  for (const Pace& pace : PacesOf(finding)) {
+    text +=
+        fmt::format("{}{} per {}", text.empty() ? "" : ", ", FormatBytes(pace.bytes), pace.unit);
+    if (pace.line && pace.line != finding.owner.location)
+      text += " of " + ShortLocation(*pace.line);
+  }
+  return text;
 }
 
 std::string DescribeOwner(const Process& process, const OwnerKey& owner) {

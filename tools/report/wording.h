@@ -17,6 +17,9 @@ std::string SizeWithError(double bytes, double error);
 // "shuffle buffer, train.py:22: 310 MiB, level since 0:40"
 std::string DescribePlateau(const Finding& finding);
 
+// "12 MiB per epoch, 40 KiB per step of train.py:24", or nothing.
+std::string DescribePaces(const Finding& finding);
+
 // "tf.data Shuffle, train.py:22"
 std::string DescribeOwner(const Process& process, const OwnerKey& owner);
 
