@@ -80,6 +80,12 @@ def test_the_jobs_files_are_never_touched(job, fault):
     assert total(Facts(trace), "allocated_kib") >= (300 + 8 + 8) * 1024
 
 
+def test_a_child_of_vfork_does_not_end_its_parents_trace(job):
+    job.run(AWKWARD, "Spawn", 1, status=7)
+    (trace,) = job.trace_files()
+    assert Facts(trace).live()[0][1] == 9 * MIB
+
+
 def test_a_child_never_inherits_a_lock_of_the_loader(job):
     script = f"malloc 1 0 1 {8 * MIB}\nstalled\nfork"
     options = {"LD_PRELOAD": FAULTS, "FAULT": "slow loader"}

@@ -26,11 +26,12 @@ def test_a_dead_process_leaves_what_it_held(job, death):
     assert 0 < system.rss and 0 < system.usage <= system.limit
 
 
-@pytest.mark.parametrize("earlier_peak", [0, 3 << 30])
+@pytest.mark.parametrize("earlier_peak", [8 << 20, 3 << 30])
 def test_the_allocation_that_kills_the_job_is_in_the_trace(job, earlier_peak):
     script = job.script(f"""\
         import os, time
         bytes({earlier_peak})
+        time.sleep(1.1)  # Until the writer is idle.
         fatal = bytes(2 << 30)
         time.sleep(0.01)
         os.kill(os.getpid(), 9)
@@ -39,7 +40,7 @@ def test_the_allocation_that_kills_the_job_is_in_the_trace(job, earlier_peak):
     (trace,) = job.trace_files()
     facts = Facts(trace)
     site, size = facts.live()[0]
-    assert (facts.line_in(site.python, script), size // MIB) == (3, 2048)
+    assert (facts.line_in(site.python, script), size // MIB) == (4, 2048)
 
 
 @pytest.mark.parametrize("mode", ["1", "exact"])

@@ -29,8 +29,7 @@ bool IsAlignedAndFreed(void* block, size_t alignment) {
   return aligned;
 }
 
-CASE(Errno) {
-  printf("%d\n", dlerror() == nullptr);
+void* ShowErrno(void*) {
   void* block = nullptr;
   for (const size_t size : {0, 100, 1 << 20, 400 << 20}) {
     SHOW((block = malloc(size)) != nullptr);
@@ -47,6 +46,13 @@ CASE(Errno) {
   SHOW(mmap(nullptr, 0, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
   SHOW(mremap(nullptr, 4096, 8192, 0) == MAP_FAILED);
   SHOW(munmap(&block, 0));
+  return nullptr;
+}
+
+// On a new thread, whose first stack walk makes system calls that fail.
+CASE(Errno) {
+  printf("%d\n", dlerror() == nullptr);
+  pthread_join(Start(ShowErrno), nullptr);
 }
 
 // Any dlsym of ours would wipe the message.

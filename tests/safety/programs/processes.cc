@@ -36,7 +36,6 @@ CASE(ForkUnderLoad) {
 
 // None of these runs the fork handlers.
 CASE(Spawn) {
-  const Load load;
   if (vfork() == 0) _exit(1);  // NOLINT: it is what is tested.
   printf("%d\n", Reap());
   if (vfork() == 0) execve("/bin/sh", kShell, kEnvironment);  // NOLINT
@@ -45,6 +44,7 @@ CASE(Spawn) {
   posix_spawnp(&child, "sh", nullptr, nullptr, kShell, environ);
   printf("%d\n", Reap());
   printf("%d\n", system("exit 4"));
+  printf("%d\n", malloc(9 << 20) != nullptr);
 }
 
 CASE(RawFork) {
