@@ -46,7 +46,7 @@ void FindHidingMalloc() {
 
 std::string DescribeHiddenHeap() {
   const std::string allocator = FileOf(reinterpret_cast<void*>(g_hiding_malloc));
-  const std::string problem = "the malloc of " + allocator + " comes first and hides the heap";
+  std::string problem = "the malloc of " + allocator + " comes first and hides the heap";
   if (allocator.find(".so") == std::string::npos) return problem;
   const std::string self = FileOf(reinterpret_cast<void*>(&DescribeHiddenHeap));
   return problem + ". Use this order: LD_PRELOAD=" + self + ":" + allocator;

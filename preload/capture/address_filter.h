@@ -12,8 +12,8 @@ namespace tfmemtrace {
 class alignas(4096) AddressFilter {
  public:
   bool MayContain(const void* address) const {
-    return counts_[Index(reinterpret_cast<uintptr_t>(address))].load(std::memory_order_relaxed) !=
-           0;
+    const std::atomic_ref count(counts_[Index(reinterpret_cast<uintptr_t>(address))]);
+    return count.load(std::memory_order_relaxed) != 0;
   }
   void Add(uintptr_t address) { Change(address, 1); }
   void Remove(uintptr_t address) { Change(address, -1); }
@@ -26,14 +26,15 @@ class alignas(4096) AddressFilter {
   static size_t Index(uintptr_t address) { return (address >> 4) % kSize; }
 
   void Change(uintptr_t address, int change) {
-    std::atomic<uint8_t>& count = counts_[Index(address)];
+    const std::atomic_ref count(counts_[Index(address)]);
     uint8_t old = count.load(std::memory_order_relaxed);
     while (old != kSaturated &&
            !count.compare_exchange_weak(old, old + change, std::memory_order_relaxed)) {
     }
   }
 
-  std::array<std::atomic<uint8_t>, kSize> counts_{};
+  // Plain bytes: clang gives up on constructing this many atomics at compile time.
+  mutable std::array<uint8_t, kSize> counts_{};
 };
 
 [[gnu::visibility("hidden")]] extern constinit AddressFilter g_address_filter;

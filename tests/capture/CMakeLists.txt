@@ -1,4 +1,5 @@
 tfmemtrace_test_program(entry_points programs/entry_points.cc)
+target_compile_options(entry_points PRIVATE -fsized-deallocation)
 tfmemtrace_test_program(scripted_heap programs/scripted_heap.cc)
 
 # Parts of the preload, linked into programs of their own.

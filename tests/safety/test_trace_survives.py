@@ -37,10 +37,10 @@ def test_the_allocation_that_kills_the_job_is_in_the_trace(job, earlier_peak):
         os.kill(os.getpid(), 9)
     """)
     job.python("-S", script, status=-9)
-    (trace,) = job.trace_files()
-    facts = Facts(trace)
-    site, size = facts.live()[0]
-    assert (facts.line_in(site.python, script), size // MIB) == (4, 2048)
+    report = job.report()
+    finding = report["findings"][0]
+    assert (finding["location"]["line"], finding["bytes"] // MIB) == (4, 2048)
+    assert not report["complete"]
 
 
 @pytest.mark.parametrize("mode", ["1", "exact"])
@@ -53,6 +53,11 @@ def test_a_stalled_disk_loses_allocations_but_no_free(job, mode):
     assert live_by_number(facts) == {1: 8 * MIB, 4: MIB}
     assert 0 < total(facts, "lost_allocations") < burst
     assert total(facts, "lost_bytes") == 64 * total(facts, "lost_allocations")
+    report = job.report()
+    assert report["verdict"] == "inconclusive"
+    assert any(
+        "lost" in str(warning) or "dropped" in str(warning) for warning in report["warnings"]
+    )
 
 
 def test_a_lost_unmapping_is_no_leak(job):

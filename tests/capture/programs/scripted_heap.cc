@@ -24,6 +24,10 @@ constexpr size_t kRegionBytes = 64 << 20;
 std::array<void*, 1 << 20> g_blocks;
 char* g_region;  // Reserved, so that the script can say where mappings go.
 
+void MapInRegion(size_t offset, size_t size, int protection) {
+  if (mmap(g_region + offset, size, protection, kAnonymous | MAP_FIXED, -1, 0) == MAP_FAILED) abort();
+}
+
 // An exec that fails leaves the trace up to date, and the process running.
 void Sync() { execl("/", "", nullptr); }
 
@@ -69,9 +73,9 @@ void Obey(std::string_view command, size_t a, size_t b, size_t c, size_t d) {
   } else if (command == "stacks") {  // first, count
     repeat(b, [&](size_t i) { Branch(a + i, 24); });
   } else if (command == "mmap") {  // site, offset, size
-    AtSite(a, [&] { mmap(g_region + b, c, kWritable, kAnonymous | MAP_FIXED, -1, 0); });
+    AtSite(a, [&] { MapInRegion(b, c, kWritable); });
   } else if (command == "unmap") {  // offset, size. It stays reserved, or others could take it.
-    mmap(g_region + a, b, PROT_NONE, kAnonymous | MAP_FIXED, -1, 0);
+    MapInRegion(a, b, PROT_NONE);
   } else if (command == "sleep") {  // milliseconds
     usleep(a * 1000);
   } else if (command == "sync") {
