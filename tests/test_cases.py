@@ -1,0 +1,102 @@
+"""Whole jobs on real TensorFlow, from the preload to the first finding.
+
+TFMEMTRACE_TEST_PYTHON chooses another interpreter. The `stress` cases repeat a family.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from harness import ROOT, lines_marked
+
+PYTHON = os.environ.get("TFMEMTRACE_TEST_PYTHON", sys.executable)
+EXAMPLES = {
+    "data_cache_after_repeat": "cache_after_repeat",
+    "eager_kept_predictions": "kept_predictions",
+    "function_retracing": "retracing",
+    "session_ops_in_loop": "ops_in_loop",
+}
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.stress)
+
+
+def program(name):
+    return ROOT / (
+        f"examples/{EXAMPLES[name]}.py" if name in EXAMPLES else f"tests/cases/{name}.py"
+    )
+
+
+def report_on(job, name, *arguments):
+    job.run(PYTHON, program(name), *arguments)
+    return job.report()
+
+
+@pytest.mark.parametrize(
+    ("name", "subsystem", "cause"),
+    [
+        ("data_cache_after_repeat", "tf.data", "cache-after-repeat"),
+        ("data_iterators_kept", "tf.data", "iterators-kept"),
+        ("data_prefetch_strings", "tf.data", "prefetch-buffer"),
+        ("data_generator_state", "tf.data", "callback-state"),
+        slow("data_shuffle_filling", "tf.data", "shuffle-buffer"),
+        slow("data_parallel_map", "tf.data", "parallel-buffer"),
+        slow("data_interleave", "tf.data", "interleave-buffer"),
+        slow("data_cache_too_large", "tf.data", "cache-filling"),
+        slow("data_datasets_kept", "tf.data", "datasets-kept"),
+        slow("data_batches_kept", "tf.data", "elements-kept"),
+        ("session_ops_in_loop", "session", "ops-added-in-loop"),
+        ("session_not_closed", "session", "sessions-not-closed"),
+        slow("session_fetch_sets", "session", "executor-per-fetch-set"),
+        slow("session_writers", "session", "writers-not-closed"),
+        ("function_retracing", "tf.function", "retracing"),
+        slow("function_xla_shapes", "tf.function", "xla-recompiles"),
+        slow("function_outputs_kept", "tf.function", "tensors-kept"),
+        slow("function_models_loaded", "tf.function", "models-loaded-in-loop"),
+        ("keras_models_built", "keras", "models-built-in-loop"),
+        slow("eager_kept_predictions", "eager", "tensors-kept"),
+        slow("eager_tape", "eager", "gradient-tape"),
+        ("eager_kernel_cache", "eager", "eager-kernel-cache"),
+        ("python_small_objects", "python", None),
+    ],
+)
+def test_the_first_finding_is_the_leak(job, name, subsystem, cause):
+    report = report_on(job, name)
+    assert report["verdict"] == "growing", report["summary"]
+    first = report["findings"][0]
+    assert Path(first["location"]["file"]) == program(name)
+    assert first["location"]["line"] in lines_marked(program(name))
+    assert (first["subsystem"], first["cause"]) == (subsystem, cause)
+    assert first["advice"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "healthy_data_autotune",
+        "healthy_keras_start_up",
+        "healthy_replay_buffer",
+        slow("healthy_keras_epochs"),
+        slow("healthy_load_halfway"),
+        slow("healthy_models_reloaded"),
+        slow("healthy_function_buckets"),
+        slow("healthy_session_per_trial"),
+    ],
+)
+def test_a_healthy_job_is_not_growing(job, name):
+    report = report_on(job, name)
+    assert report["verdict"] in ("steady", "fragmented"), report["findings"][:1]
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_is_cured_by_its_fix(job, name):
+    assert report_on(job, name, "--fixed")["verdict"] == "steady"
+
+
+@pytest.mark.stress
+def test_fragmentation_is_its_own_verdict(job):
+    report = report_on(job, "fragmentation")
+    assert (report["verdict"], report["findings"][0]["subsystem"]) == ("fragmented", "allocator")
