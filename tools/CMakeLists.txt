@@ -1,6 +1,9 @@
 file(GLOB library_sources CONFIGURE_DEPENDS common/*.cc analysis/*.cc analysis/*/*.cc report/*.cc
                                             export/*.cc logs/*.cc)
-add_library(tfmemtrace_tools STATIC ${library_sources})
+file(GLOB page_sources CONFIGURE_DEPENDS report/page/*)
+add_custom_command(OUTPUT html_page.cc DEPENDS ${page_sources} VERBATIM
+  COMMAND ${CMAKE_COMMAND} -DOUTPUT=html_page.cc -P ${CMAKE_CURRENT_SOURCE_DIR}/report/page/embed.cmake)
+add_library(tfmemtrace_tools STATIC ${library_sources} html_page.cc)
 target_include_directories(tfmemtrace_tools SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(tfmemtrace_tools
   PUBLIC tfmemtrace_proto tfmemtrace_symbolizer fmt::fmt nlohmann_json::nlohmann_json

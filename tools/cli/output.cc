@@ -1,6 +1,7 @@
 #include "tools/cli/output.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <fstream>
@@ -8,6 +9,7 @@
 
 #include "proto/framing.h"
 #include "tools/common/error.h"
+#include "tools/common/log.h"
 #include "tools/report/render.h"
 
 namespace tfmemtrace::cli {
@@ -15,13 +17,21 @@ namespace {
 
 bool IsStdout(const std::string& file) { return file.empty() || file == "-"; }
 
+// Nobody wants a page's source on their terminal.
+void WritePage(std::string_view page, const std::string& file) {
+  if (!file.empty() || isatty(STDOUT_FILENO) == 0) return WriteResult(page, file);
+  const std::string name = "tfmemtrace-report.html";
+  WriteResult(page, name);
+  LogInfo("wrote " + name + ": open it in a browser");
+}
+
 }  // namespace
 
 std::vector<Option> ReportOutput::Options() {
   return {
-      {"--format", "FORMAT", "Default: text", &format, {"text", "json"}},
+      {"--format", "FORMAT", "Default: text", &format, {"text", "json", "html"}},
       {"-o,--output", "FILE", "Write the report here, not to stdout", &file},
-      {"--top", "N", "Show this many findings, or 0 for all. Default: 5, and all in JSON", &top},
+      {"--top", "N", "Show this many findings, or 0 for all. Default: 5 in text, else all", &top},
       {"--stacks", "", "Show whole Python and native stacks", &stacks},
       {"--peak", "", "Show who held memory at the peak", &peak},
       {"--no-source", "", "Leave out lines of source code", &no_source}};
@@ -29,7 +39,8 @@ std::vector<Option> ReportOutput::Options() {
 
 void ReportOutput::Write(const Analysis& analysis) const {
   report::Options options{.stacks = stacks, .peak = peak, .source = !no_source};
-  if (top >= 0 || format == "json") options.top = std::max(top, 0);
+  if (top >= 0 || format != "text") options.top = std::max(top, 0);
+  if (format == "html") return WritePage(report::RenderHtml(analysis, options), file);
   const Terminal terminal = IsStdout(file) ? Terminal::ForStdout() : Terminal();
   WriteResult(format == "json" ? report::RenderJson(analysis, options)
                                : report::RenderText(analysis, options, terminal),

@@ -13,4 +13,7 @@ std::string RenderText(const Analysis& analysis, const Options& options, const T
 
 std::string RenderJson(const Analysis& analysis, const Options& options);
 
+// Under 5 MB, whatever the traces.
+std::string RenderHtml(const Analysis& analysis, const Options& options);
+
 }  // namespace tfmemtrace::report

@@ -9,6 +9,7 @@
 #include "tools/common/units.h"
 #include "tools/report/render.h"
 #include "tools/report/text_finding.h"
+#include "tools/report/text_timeline.h"
 #include "tools/report/wording.h"
 
 namespace tfmemtrace::report {
@@ -139,7 +140,8 @@ std::string RenderText(const Analysis& analysis, const Options& options, const T
   if (options.peak || (died && analysis.verdict != Verdict::kGrowing)) {
     text += Peaks(analysis, options, terminal);
   }
-  return text + "\n" + Plateaus(analysis, options, terminal) + Subsystems(analysis, terminal) +
+  return text + "\n" + RenderTimeline(analysis, options, terminal) +
+         Plateaus(analysis, options, terminal) + Subsystems(analysis, terminal) +
          Rss(analysis, terminal) + terminal.Row("Run", kLabelWidth, DescribeRun(analysis));
 }
 

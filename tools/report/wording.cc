@@ -79,17 +79,23 @@ std::string DescribeOwner(const Process& process, const OwnerKey& owner) {
   return what + ", " + Whereabouts(owner);
 }
 
-std::string DescribeRss(const Resident& resident) {
-  std::string text = FormatBytes(resident.rss) + " = live " + FormatBytes(resident.live);
+std::vector<std::pair<std::string_view, double>> RssParts(const Resident& resident) {
+  std::vector<std::pair<std::string_view, double>> parts = {{"live", resident.live}};
   for (const auto& [name, bytes] : {std::pair{"kept by malloc", resident.kept_by_malloc},
                                     {"kept by pools", resident.kept_by_pools},
                                     {"code and mapped files", resident.files},
                                     {"other", resident.other}}) {
-    if (bytes >= 0.005 * resident.rss && bytes > 0) {
-      text += fmt::format(" + {} {}", name, FormatBytes(bytes));
-    }
+    if (bytes >= 0.005 * resident.rss && bytes > 0) parts.emplace_back(name, bytes);
   }
-  return text;
+  return parts;
+}
+
+std::string DescribeRss(const Resident& resident) {
+  std::string text;
+  for (const auto& [name, bytes] : RssParts(resident)) {
+    text += fmt::format(" {} {} {}", text.empty() ? '=' : '+', name, FormatBytes(bytes));
+  }
+  return FormatBytes(resident.rss) + text;
 }
 
 std::string DescribeRun(const Analysis& analysis) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "tools/analysis/analysis.h"
 #include "tools/analysis/resident.h"
@@ -22,6 +24,9 @@ std::string DescribePaces(const Finding& finding);
 
 // "tf.data Shuffle, train.py:22"
 std::string DescribeOwner(const Process& process, const OwnerKey& owner);
+
+// Live bytes, and then the other parts that are worth naming.
+std::vector<std::pair<std::string_view, double>> RssParts(const Resident& resident);
 
 // "3.0 GiB = live 2.4 GiB + kept by malloc 300 MiB + ..."
 std::string DescribeRss(const Resident& resident);

@@ -1,0 +1,87 @@
+// The findings of the HTML report, each with its source lines, stack and curve.
+#include <algorithm>
+
+#include "tools/common/units.h"
+#include "tools/report/html_parts.h"
+#include "tools/report/source.h"
+#include "tools/report/wording.h"
+
+namespace tfmemtrace::report::html {
+namespace {
+
+constexpr uint32_t kSourceContext = 2;
+
+Json SourceJson(const Page& page, const Process& process,
+                const std::optional<SourceLine>& location) {
+  Json lines = Json::array();
+  if (!location || !page.options.source) return lines;
+  for (const NumberedLine& line : ReadSource(process.trace, *location, kSourceContext)) {
+    lines.push_back(
+        {{"number", line.number}, {"text", line.text}, {"marked", line.number == location->line}});
+  }
+  return lines;
+}
+
+// Of the site that gained most, the innermost frame first.
+Json StackJson(const Page& page, const Finding& finding) {
+  Json frames = Json::array();
+  if (finding.sites.empty()) return frames;
+  const std::vector<StackFrame> stack = MergedStack(*finding.process, finding.sites.front().site);
+  for (auto frame = stack.rbegin(); frame != stack.rend(); ++frame) {
+    const bool is_users = frame->kind == CodeKind::kUser;
+    if (frames.size() >= page.limits.rows * (is_users ? 2 : 1)) continue;
+    frames.push_back(
+        {{"name", frame->name}, {"file", frame->file}, {"line", frame->line}, {"user", is_users}});
+  }
+  return frames;
+}
+
+Json FactsJson(const Page& page, const Finding& finding) {
+  Json facts = Json::array();
+  const auto add = [&](std::string_view label, std::string_view text) {
+    if (facts.size() < page.limits.rows) facts.push_back({{"label", label}, {"text", text}});
+  };
+  if (page.analysis.processes.size() > 1) add("process", finding.process->label);
+  if (finding.owner.memory != 0) add("memory", finding.process->MemoryOf(finding.owner).name);
+  add("grows", DescribePaces(finding));
+  for (const Fact& fact : finding.diagnosis.facts) add(fact.label, fact.text);
+  return facts;
+}
+
+Json FindingJson(const Page& page, const Finding& finding) {
+  const Process& process = *finding.process;
+  const bool has_rate = finding.bytes_per_second > 0 && !finding.sudden;
+  return {{"verdict", VerdictName(finding.verdict)},
+          {"title", finding.verdict == Verdict::kPlateau ? DescribePlateau(finding)
+                                                         : finding.diagnosis.title},
+          {"size", SizeWithError(finding.bytes, finding.bytes_error)},
+          {"rate", has_rate ? FormatRate(finding.bytes_per_second) : ""},
+          {"where", Whereabouts(finding.owner)},
+          {"location", LocationJson(process, finding.owner.location)},
+          {"source", SourceJson(page, process, finding.owner.location)},
+          {"facts", FactsJson(page, finding)},
+          {"why", finding.diagnosis.why},
+          {"fix", finding.diagnosis.fix},
+          {"stack", StackJson(page, finding)},
+          {"process", page.IndexOf(&process)},
+          {"memory", finding.owner.memory},
+          {"times", TimesJson(process.clock)},
+          {"series", SeriesJson(finding.series)},
+          {"end", std::max({process.last_busy, finding.seen, finding.rise.last})},
+          {"rise", {finding.rise.first, finding.rise.last}}};
+}
+
+}  // namespace
+
+Json FindingsJson(const Page& page) {
+  Json findings = Json::array();
+  std::map<Verdict, size_t> counts;
+  for (const Finding& finding : page.analysis.findings) {
+    const size_t index = counts[finding.verdict]++;
+    if (!page.options.Shows(index) || index >= page.limits.rows) continue;
+    findings.push_back(FindingJson(page, finding));
+  }
+  return findings;
+}
+
+}  // namespace tfmemtrace::report::html

@@ -1,0 +1,109 @@
+// The tf.data pipelines of the HTML report, with the bytes that each stage holds.
+#include <algorithm>
+#include <set>
+
+#include "tools/report/html_parts.h"
+
+namespace tfmemtrace::report::html {
+namespace {
+
+struct Held {
+  Series series;
+  bool growing = false;
+};
+
+using HeldByStage = std::map<Id, Held>;
+
+HeldByStage FindHeld(const Analysis& analysis, const Process& process) {
+  HeldByStage held;
+  for (const Owner& owner : process.owners) {
+    if (owner.holder == 0) continue;
+    held[owner.holder].series.resize(process.clock.size());
+    Accumulate(held[owner.holder].series, owner.series);
+  }
+  for (const Finding& finding : analysis.findings) {
+    if (finding.process != &process || finding.verdict != Verdict::kGrowing) continue;
+    if (held.contains(finding.owner.holder)) held[finding.owner.holder].growing = true;
+  }
+  return held;
+}
+
+double Most(const Series& series) { return Highest(series, {0, series.size() - 1}); }
+
+// The stages that hold most first, and then the sources, whose pipelines may hold nothing.
+std::vector<Id> StagesByInterest(const Catalog& catalog, const HeldByStage& held) {
+  std::map<Id, double> bytes;
+  for (const auto& [id, stage] : catalog.stages()) bytes[id] = 0;
+  for (const auto& [id, stage] : catalog.stages()) bytes.erase(stage.consumer);
+  for (const auto& [id, stage] : held) bytes[id] = Most(stage.series);
+  std::vector<Id> ids;
+  ids.reserve(bytes.size());
+  for (const auto& [id, most] : bytes) ids.push_back(id);
+  std::ranges::stable_sort(ids, std::greater(), [&](Id id) { return bytes[id]; });
+  return ids;
+}
+
+struct Box {
+  PipelineStage stage;
+  Held held;
+};
+
+// A stage that the user did not write gets a box only if it holds bytes.
+std::vector<Box> Boxes(const Process& process, const Pipeline& pipeline, std::span<const Id> chain,
+                       const HeldByStage& held) {
+  std::vector<Box> boxes;
+  for (const Id id : chain) {
+    const auto written = std::ranges::find(pipeline, id, &PipelineStage::id);
+    const auto bytes = held.find(id);
+    if (written == pipeline.end() && bytes == held.end()) continue;
+    const PipelineStage stage =
+        written != pipeline.end()
+            ? *written
+            : PipelineStage{id, StageName(process.trace.catalog.StageKind(id))};
+    // A cache is two iterators, one within the other.
+    if (boxes.empty() || stage.name != "Cache" || boxes.back().stage.name != "Cache") {
+      boxes.push_back({stage, {Series(process.clock.size())}});
+    }
+    if (stage.line) boxes.back().stage = stage;
+    if (bytes == held.end()) continue;
+    Accumulate(boxes.back().held.series, bytes->second.series);
+    boxes.back().held.growing |= bytes->second.growing;
+  }
+  return boxes;
+}
+
+}  // namespace
+
+Json PipelinesJson(const Page& page, const Process& process) {
+  const Catalog& catalog = process.trace.catalog;
+  const HeldByStage held = FindHeld(page.analysis, process);
+  const size_t most = std::max<size_t>(page.limits.rows / 4, 1);
+  Json pipelines = Json::array();
+  std::set<Id> drawn;
+  size_t tried = 0;
+  size_t hidden = 0;
+  for (const Id id : StagesByInterest(catalog, held)) {
+    if (drawn.contains(id)) continue;
+    if (++tried > most) {
+      hidden += catalog.FindStage(id) != nullptr;
+      continue;
+    }
+    const Pipeline pipeline = PipelineThrough(process, id);
+    if (pipeline.empty()) continue;
+    std::vector<Id> chain = Downstream(catalog, pipeline.front().id);
+    chain.insert(chain.begin(), pipeline.front().id);
+    drawn.insert(chain.begin(), chain.end());
+    Json stages = Json::array();
+    for (const Box& box : Boxes(process, pipeline, chain, held)) {
+      stages.push_back({{"name", box.stage.name},
+                        {"where", box.stage.line ? ShortLocation(*box.stage.line) : ""},
+                        {"end", Whole(box.held.series[process.last_busy].bytes)},
+                        {"most", Whole(Most(box.held.series))},
+                        {"growing", box.held.growing}});
+    }
+    pipelines.push_back(std::move(stages));
+  }
+  return {{"shown", std::move(pipelines)}, {"more", hidden != 0}};
+}
+
+}  // namespace tfmemtrace::report::html

@@ -1,0 +1,39 @@
+// What puts the findings in proportion: live bytes by subsystem, the parts of RSS, and the peaks.
+
+// `rows` have a name and bytes, and may have a note and a colour.
+function shareTable(rows, whole) {
+  const row = ({ name, bytes, note, colour = "var(--others)" }) =>
+    html(
+      "tr",
+      {},
+      html("th", { scope: "row" }, name, note && html("span.tag.growing", {}, note)),
+      html("td", {}, formatBytes(bytes)),
+      html("td.bar", {}, meter(bytes / whole, colour)),
+    );
+  return html("table.shares", {}, html("tbody", {}, rows.map(row)));
+}
+
+function totalCard(title, bytes, note, rows) {
+  const figure = html("span.size", {}, formatBytes(bytes));
+  const titles = html("div.title", {}, html("h3", {}, title, html("small", {}, note)), figure);
+  return html("div.card", {}, titles, shareTable(rows, bytes));
+}
+
+function showTotals(section, report, process, note) {
+  const live = report.subsystems.map((row) => ({ ...row, colour: subsystemColour(row.name) }));
+  const sum = live.reduce((bytes, row) => bytes + row.bytes, 0);
+  const everywhere = report.processCount > 1 ? `in all ${report.processCount} processes` : "";
+  const peakCard = ({ memory, bytes, time, holders }) =>
+    totalCard(`Peak in ${memory}`, bytes, `at ${formatClock(time)}`, holders);
+  replace(
+    section,
+    heading("Totals", note),
+    html(
+      "div.cards",
+      {},
+      live.length > 0 && totalCard("Live at the end", sum, everywhere, live),
+      process.rss && totalCard("RSS at the end", process.rss.bytes, "", process.rss.parts),
+      process.peaks.map(peakCard),
+    ),
+  );
+}
