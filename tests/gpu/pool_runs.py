@@ -3,7 +3,7 @@
 import json
 
 from doubles import HERE, ON_DOUBLES, facts_of
-from harness import MIB, Job, lines_marked
+from harness import MIB, Job, lines_marked, tfmemtrace
 
 PROGRAM = HERE / "pool_jobs.py"
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
@@ -15,7 +15,13 @@ def onednn(limit):
 
 SETTINGS = {
     "gpu_leak": {**ON_DOUBLES, "TFMEMTRACE_CUPTI": 1},
-    "gpu_async": {**ON_DOUBLES, "TF_GPU_ALLOCATOR": "cuda_malloc_async"},
+    "gpu_async": {
+        **ON_DOUBLES,
+        "TF_GPU_ALLOCATOR": "cuda_malloc_async",
+        "TF_CPU_ALLOCATOR_USE_BFC": "true",
+        "TF_CPU_BFC_MEM_LIMIT_IN_MB": 64,
+        "TF_ENABLE_ONEDNN_OPTS": 0,
+    },
     "gpu_direct_and_lru": {
         **ON_DOUBLES,
         "TF_GPU_ALLOCATOR": "cuda_malloc",
@@ -36,6 +42,10 @@ class PoolRun(Job):
         super().__init__(folder)
         self.printed = json.loads(self.python(PROGRAM, name, **SETTINGS[name]).stdout)
         self.facts = facts_of(self)
+
+    def text(self):
+        """The text report, on one line."""
+        return " ".join(tfmemtrace("report", self.traces).stdout.split())
 
     def line_of(self, site):
         return self.facts.line_in(site.launch or site.python, PROGRAM)

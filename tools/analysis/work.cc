@@ -11,6 +11,7 @@ constexpr double kLeastImports = 2 * kMiB;
 constexpr double kLeastWork = 4 * kMiB;
 constexpr double kLongestImportPause = 600;  // A cold network disk can take minutes.
 constexpr double kLongestShutdown = 30;
+constexpr double kSecondsToGiveUp = 3;
 constexpr double kLongestIdleEnd = 0.3;  // Of the work. After more, a level is a plateau.
 
 // Libraries load in bursts, some of them on first use. An import in the middle of the job, though,
@@ -38,6 +39,19 @@ size_t BeforeShutdown(const Trace& trace, const Series& imports, size_t first) {
   return last;
 }
 
+// A job that ends for lack of memory first stands still while its pool retries. That is no plateau.
+size_t BeforeLastFailures(const Trace& trace, const Clock& clock, Window window) {
+  for (auto failure = trace.failures.rbegin(); failure != trace.failures.rend(); ++failure) {
+    if (failure->recoverable || failure->waited == 0) continue;
+    const double asked = failure->time - failure->waited;
+    const double ran_on = clock[window.last] - failure->time - failure->repeats * failure->waited;
+    if (ran_on <= std::max(kSecondsToGiveUp, kLongestIdleEnd * (asked - clock[window.first]))) {
+      window.last = std::clamp(clock.PointAt(asked), window.first, window.last);
+    }
+  }
+  return window.last;
+}
+
 // A script that sleeps, saves or shuts down has stopped doing what leaked.
 size_t BeforeIdleEnd(const Trace& trace, const Clock& clock, Window window) {
   const auto allocated_after = [&](size_t point) {
@@ -62,6 +76,7 @@ Window FindWork(const Trace& trace, const PythonCode& python, const Clock& clock
   const size_t first = AfterImports(imports, others, clock);
   size_t last = BeforeShutdown(trace, imports, first);
   if (clock.Seconds({last, clock.size() - 1}) > kLongestShutdown) last = clock.size() - 1;
+  last = BeforeLastFailures(trace, clock, {first, last});
   return {first, BeforeIdleEnd(trace, clock, {first, last})};
 }
 

@@ -5,6 +5,7 @@
 #include "tools/analysis/summary.h"
 #include "tools/common/text.h"
 #include "tools/report/json_parts.h"
+#include "tools/report/json_pools.h"
 #include "tools/report/render.h"
 #include "tools/report/source.h"
 #include "tools/report/wording.h"
@@ -124,6 +125,8 @@ std::string RenderJson(const Analysis& analysis, const Options& options) {
                {"seconds_to_limit", analysis.forecast ? Json(analysis.forecast->seconds) : Json()},
                {"subsystems", Json::array()},
                {"peaks", Json::array()},
+               {"memories", PoolsJson(analysis)},
+               {"out_of_memory", PostMortemsJson(analysis, options)},
                {"processes", Json::array()}};
   for (const Finding& finding : analysis.findings) {
     if (options.Shows(json["findings"].size()))

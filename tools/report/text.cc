@@ -9,6 +9,8 @@
 #include "tools/common/units.h"
 #include "tools/report/render.h"
 #include "tools/report/text_finding.h"
+#include "tools/report/text_layout.h"
+#include "tools/report/text_pools.h"
 #include "tools/report/text_timeline.h"
 #include "tools/report/wording.h"
 
@@ -28,23 +30,6 @@ std::string Opening(const Analysis& analysis, const Terminal& terminal) {
   const Terminal plain{.width = terminal.width};
   return terminal.Paint(StyleOf(analysis.verdict), verdict) +
          plain.Row("", verdict.size() + 2, Headline(analysis)).substr(verdict.size());
-}
-
-// Rows under one label.
-std::string Section(std::string_view label, const std::vector<std::string>& rows,
-                    const Terminal& terminal) {
-  std::string text;
-  for (const std::string& row : rows)
-    text += terminal.Row(text.empty() ? label : "", kLabelWidth, row);
-  return text;
-}
-
-// A line of a table, whose spaces must stay as they are.
-std::string TableRow(std::string_view label, std::string_view cells, const Terminal& terminal) {
-  std::string line = Shorten(Printable(cells), terminal.width - kLabelWidth);
-  line.erase(line.find_last_not_of(' ') + 1);
-  return terminal.Paint(Style::kDim, label) + std::string(kLabelWidth - label.size(), ' ') + line +
-         "\n";
 }
 
 std::string Problems(const Analysis& analysis, const Options& options, const Terminal& terminal) {
@@ -134,6 +119,7 @@ std::string Warnings(const Analysis& analysis, const Terminal& terminal) {
 
 std::string RenderText(const Analysis& analysis, const Options& options, const Terminal& terminal) {
   std::string text = Opening(analysis, terminal) + Warnings(analysis, terminal) +
+                     RenderPostMortems(analysis, options, terminal) +
                      Problems(analysis, options, terminal);
   // When a process dies with nothing growing, the question is what filled its memory.
   const bool died = analysis.processes.front()->trace.ending == Ending::kDied;
@@ -142,7 +128,8 @@ std::string RenderText(const Analysis& analysis, const Options& options, const T
   }
   return text + "\n" + RenderTimeline(analysis, options, terminal) +
          Plateaus(analysis, options, terminal) + Subsystems(analysis, terminal) +
-         Rss(analysis, terminal) + terminal.Row("Run", kLabelWidth, DescribeRun(analysis));
+         RenderPools(analysis, options, terminal) + Rss(analysis, terminal) +
+         terminal.Row("Run", kLabelWidth, DescribeRun(analysis));
 }
 
 }  // namespace tfmemtrace::report

@@ -23,6 +23,10 @@ std::string GrowingHeadline(const Analysis& analysis) {
   if (!analysis.forecast) return text + ".";
   const Forecast& forecast = *analysis.forecast;
   const bool is_ram = forecast.name == "RAM";
+  if (forecast.seconds < 1) {
+    return fmt::format("{}. The {} {} leaves no more room.", text, FormatBytes(forecast.limit),
+                       is_ram ? "of RAM" : forecast.name);
+  }
   return fmt::format("{}. At this rate the {} {} is {} in about {}.", text,
                      FormatBytes(forecast.limit), is_ram ? "of RAM" : forecast.name,
                      is_ram ? "used up" : "reached", FormatDuration(forecast.seconds));

@@ -16,6 +16,6 @@ int main() {
       std::fprintf(stderr, "%s\n", cudaGetErrorString(status));
       return 1;
     }
-    usleep(60'000);
+    usleep(30'000);
   }
 }

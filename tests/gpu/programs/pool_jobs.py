@@ -14,6 +14,8 @@ import numpy as np
 import tensorflow as tf
 
 MIB = 2**20
+FRAMEWORK = "libtensorflow_framework.so.2"
+RUNTIME = "libcudart.so.12"
 kept = []
 
 
@@ -46,11 +48,35 @@ def memory_info():
     return tf.config.experimental.get_memory_info("GPU:0")
 
 
+def cuda_malloc(size, library=None):
+    """Through a library's own handle, the call is out of a preload's sight."""
+    block = ctypes.c_void_p()
+    return ctypes.CDLL(library).cudaMalloc(ctypes.byref(block), ctypes.c_size_t(size)) == 0  # CUDA
+
+
+def process_state():
+    state = ctypes.CDLL(FRAMEWORK)._ZN10tensorflow12ProcessState9singletonEv
+    state.restype = ctypes.c_void_p
+    return state()
+
+
+def ask_for_scratch_space(size):
+    """As cuDNN's autotuning does: AllocateRaw, with retry_on_failure off."""
+    word = ctypes.c_void_p
+    get = ctypes.CDLL(FRAMEWORK)._ZN10tensorflow12ProcessState15GetCPUAllocatorEi
+    get.restype = word
+    allocator = get(word(process_state()), 0)
+    methods = ctypes.cast(word.from_address(allocator), ctypes.POINTER(word))
+    allocate = ctypes.CFUNCTYPE(*[word] * 5)(methods[4])
+    return allocate(allocator, 64, size, ctypes.create_string_buffer(64))
+
+
 def gpu_leak():
     ctypes.CDLL("libcupti.so.12")  # The double, which would otherwise come after pip's.
     with tf.device("/GPU:0"):
         assert tf.identity(np.arange(5.0)).numpy()[-1] == 4
     leak("/GPU:0", 100)
+    assert not cuda_malloc(300 * MIB, RUNTIME)
     return memory_info()
 
 
@@ -58,14 +84,15 @@ def gpu_async():
     leak("/GPU:0", 10, pause=0)
     for _ in range(3):
         assert fails("/GPU:0", lambda: tf.fill(shape(2000 * MIB), 1.0))  # HUGE
+    assert cuda_malloc(900 * MIB)
+    assert fails("/GPU:0", lambda: tf.fill(shape(200 * MIB), 1.0))  # CROWDED OUT
+    assert not any(ask_for_scratch_space(size * MIB) for size in range(100, 150))
     return memory_info()
 
 
 def gpu_direct_and_lru():
     """No setting selects PoolAllocator, so this does what ProcessState::EnableNUMA does."""
-    state = ctypes.CDLL("libtensorflow_framework.so.2")._ZN10tensorflow12ProcessState9singletonEv
-    state.restype = ctypes.c_void_p
-    ctypes.c_bool.from_address(state() + 8).value = True
+    ctypes.c_bool.from_address(process_state() + 8).value = True
     leak("/GPU:0", 10, pause=0)
     leak("/CPU:0", 20, pause=0)
 
@@ -82,14 +109,16 @@ def three_failures():
         tf.config.experimental.set_memory_growth(device, True)
     with tf.device("/GPU:0"):
         kept.append(tf.fill(shape(2 * MIB), 1.0))
-    runtime = ctypes.CDLL("libcudart.so.12")
-    runtime.cudaSetDevice(1)
-    assert runtime.cudaMalloc(ctypes.byref(ctypes.c_void_p()), ctypes.c_size_t(950 * MIB)) == 0
+    ctypes.CDLL(RUNTIME).cudaSetDevice(1)
+    assert cuda_malloc(950 * MIB, RUNTIME)
     with tf.device("/GPU:1"):
         kept.append(tf.fill(shape(512 * MIB), 1.0))  # WEIGHTS
     with tf.device("/CPU:0"):
         pieces = [tf.fill(shape(MIB), 1.0) for _ in range(60)]  # PIECES
     del pieces[::2]
+    for _ in range(50):  # Steps that show that nothing grows.
+        np.ones(MIB)
+        time.sleep(0.04)
     requests = [
         ("/CPU:0", lambda: tf.fill(shape(8 * MIB), 1.0)),  # NO GAP
         ("/GPU:0", lambda: tf.fill(shape(200 * MIB), 1.0)),  # TAKEN

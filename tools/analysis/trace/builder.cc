@@ -102,7 +102,10 @@ TraceBuilder::SiteId& TraceBuilder::FindId(uint32_t id) {
 
 void TraceBuilder::AddNote(const proto::Note& note) {
   if (note.kind() == proto::Note::SETTING) Remember(trace_.settings, note);
-  if (note.kind() == proto::Note::AVAILABLE) Remember(trace_.available, note);
+  if (note.kind() == proto::Note::AVAILABLE) {
+    Remember(trace_.available, note);
+    trace_.unavailable.erase(note.name());  // CUPTI is unavailable until CUDA starts.
+  }
   if (note.kind() == proto::Note::UNAVAILABLE) Remember(trace_.unavailable, note);
   const double time = Seconds(note.time());
   if (note.kind() != proto::Note::MARK || time < range_.from || time > range_.to) return;
@@ -147,9 +150,13 @@ void TraceBuilder::AddTick(const proto::Tick& tick) {
 void TraceBuilder::AddFailure(const proto::Failure& from) {
   Failure failure{now_.time, FindId(from.site()).site, from.requested(), from.recoverable()};
   for (Failure& earlier : trace_.failures) {
-    if (std::tie(earlier.site, earlier.requested, earlier.recoverable) ==
-        std::tie(failure.site, failure.requested, failure.recoverable)) {
+    // Scratch space is refused to one op after another, which must not crowd out an error.
+    const bool alike = failure.recoverable
+                           ? trace_.sites[earlier.site].memory == trace_.sites[failure.site].memory
+                           : earlier.site == failure.site && earlier.requested == failure.requested;
+    if (alike && earlier.recoverable == failure.recoverable) {
       ++earlier.repeats;
+      earlier.last_time = now_.time;
       return;
     }
   }
@@ -157,12 +164,12 @@ void TraceBuilder::AddFailure(const proto::Failure& from) {
   if (from.has_device_free()) failure.device_free = from.device_free();
   if (from.has_device_total()) failure.device_total = from.device_total();
   failure.region_refused = from.region_refused();
-  const uint32_t memory = trace_.sites[failure.site].memory;
-  if (trace_.totals.contains(memory)) failure.totals = trace_.totals[memory].Last();
+  failure.waited = Seconds(from.waited());
+  failure.last_time = now_.time;
+  for (const auto& [memory, track] : trace_.totals) failure.totals[memory] = track.Last();
   for (uint32_t site = 0; site < trace_.sites.size(); ++site) {
     const double bytes = trace_.sites[site].levels.Last().bytes;
-    if (bytes != 0 && trace_.sites[site].memory == memory)
-      failure.holdings.push_back({site, bytes});
+    if (bytes != 0 && trace_.sites[site].memory != 0) failure.holdings.push_back({site, bytes});
   }
   if (trace_.failures.size() == kMostFailures) {
     trace_.failures.erase(trace_.failures.begin() + kMostFailures / 2);

@@ -135,9 +135,11 @@ struct Failure {
   std::optional<uint64_t> device_free;
   std::optional<uint64_t> device_total;
   bool region_refused = false;
-  uint64_t repeats = 0;  // Later failures of the same site and size.
-  Totals totals;
-  std::vector<Holding> holdings;  // In the memory that refused.
+  double waited = 0;
+  uint64_t repeats = 0;  // Later ones of its site and size or, if recoverable, its memory.
+  double last_time = 0;  // Of those.
+  std::map<uint32_t, Totals> totals;  // By memory.
+  std::vector<Holding> holdings;      // In pools and on devices.
 };
 
 struct Mark {

@@ -1,0 +1,22 @@
+// The columns of the text report.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/common/terminal.h"
+
+namespace tfmemtrace::report {
+
+// The column in which a row's text starts.
+inline constexpr size_t kLabelWidth = 14;
+
+// Rows under one label.
+std::string Section(std::string_view label, const std::vector<std::string>& rows,
+                    const Terminal& terminal);
+
+// A line of a table, whose spaces must stay as they are.
+std::string TableRow(std::string_view label, std::string_view cells, const Terminal& terminal);
+
+}  // namespace tfmemtrace::report
