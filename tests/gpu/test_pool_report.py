@@ -156,17 +156,18 @@ def test_cupti_is_suggested_only_where_it_would_help(job, cupti):
 
 
 @needs_doubles
-def test_a_cuda_leak_that_fills_the_device(job):
+def test_a_leak_is_to_blame_though_the_job_goes_on_with_a_full_device(job):
     script = job.script("""
         import ctypes, time
         ctypes.CDLL("libcudart.so.12")
         malloc, block = ctypes.CDLL(None).cudaMalloc, ctypes.c_void_p()
         while malloc(ctypes.byref(block), ctypes.c_size_t(16 << 20)) == 0:  # LEAK
             time.sleep(0.03)
+        time.sleep(1.5)
     """)
     job.python(script, **ON_DOUBLES)
     report = job.report()
-    assert [place(each) for each in growing(report)] == [("cuda:0", *lines_marked(script))]
     [failure] = report["out_of_memory"]
+    assert place(failure["holders"][0]) == ("cuda:0", *lines_marked(script))
     assert (failure["diagnosis"], failure["leak"]) == ("exhausted", True)
     assert memory(report, "cuda:0")["utilisation"] == 1

@@ -42,7 +42,7 @@ std::string ExplainIdle(const PoolUse& pool, const Track<Totals>& track) {
 PoolUse Measure(const Process& process, uint32_t memory, const Track<Totals>& track) {
   PoolUse pool{.process = &process,
                .memory = process.trace.catalog.MemoryOf(memory),
-               .in_use = track.At(process.last_busy).in_use,
+               .in_use = std::max(track.At(process.last_busy).in_use, track.Last().in_use),
                .peak = track.Last().peak_in_use,
                .limit = track.Last().limit};
   for (const auto& change : track.changes()) {

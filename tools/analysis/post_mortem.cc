@@ -6,6 +6,8 @@
 #include <map>
 #include <tuple>
 
+#include "tools/analysis/recurrence.h"
+#include "tools/analysis/trend.h"
 #include "tools/analysis/warnings.h"
 #include "tools/common/units.h"
 
@@ -14,6 +16,7 @@ namespace {
 
 // Less growth than this share of what is in use is not why the memory was full.
 constexpr double kLeastLeak = 0.02;
+constexpr double kLeastGrowth = 1 * kMiB;
 
 uint64_t Less(uint64_t from, uint64_t taken) { return from - std::min(from, taken); }
 
@@ -50,7 +53,7 @@ class Examiner {
     // When the device is full, whatever else the process has on it is in the way too.
     const bool whole_device = diagnosis == OomDiagnosis::kDeviceFull && result.device;
     result.holders = HoldersOf(failure, site.memory, whole_device);
-    result.leak = WasLeak(result, diagnosis);
+    result.leak = WasLeak(result, diagnosis, WorkBefore(failure));
     result.facts.accumulating = result.leak == true;
     result.advice = AdviseOnOom(result.facts);
     if (whole_device) BlameShare(result);
@@ -111,26 +114,35 @@ class Examiner {
       // A pool that is mostly empty did not get its size from what grows in it.
       const Totals pool = TotalsOf(failure, owner->memory);
       const bool in_the_way = !whole_device || 2 * pool.in_use >= pool.reserved;
-      holders.push_back({owner, bytes, in_the_way ? GrownBy(*owner, bytes, failure.time) : 0});
+      holders.push_back(
+          {owner, bytes, in_the_way ? GrownBy(*owner, bytes, WorkBefore(failure)) : 0});
     }
     std::ranges::stable_sort(holders, std::greater(), &Holder::bytes);
     return holders;
   }
 
-  // A line may load much once and leak little, so its rate bounds what counts as growth.
-  double GrownBy(const Owner& owner, double held, double time) const {
+  // A job that catches the error goes on with a full pool, so only what came before it counts.
+  Window WorkBefore(const Failure& failure) const {
+    const Window work = process_.work;
+    const size_t asked = process_.clock.PointAt(failure.time - failure.waited);
+    return {work.first, std::clamp(asked, work.first, work.last)};
+  }
+
+  double GrownBy(const Owner& owner, double held, Window before) const {
+    if (!process_.CanJudge(before)) return 0;
+    // A line may load much once and leak little, so its rate bounds what counts as growth.
+    const double span = 2 * process_.clock.Seconds(before);
     for (const Finding& finding : analysis_.findings) {
-      if (finding.process != &process_ || finding.verdict != Verdict::kGrowing || finding.sudden ||
-          finding.owner != owner) {
-        continue;
-      }
-      const double until = std::min(time, process_.clock[process_.work.last]);
-      const double seconds = std::max(until - process_.clock[process_.work.first], 0.0);
-      const double bound = 2 * finding.bytes_per_second * seconds;
       // A finding that sums several lines goes by the largest, and stands for them all.
-      return std::min(bound, finding.lines > 1 ? finding.bytes : held);
+      if (finding.process == &process_ && finding.lines > 1 && finding.owner == owner) {
+        return std::min(span * finding.bytes_per_second, finding.series[before.last].bytes);
+      }
     }
-    return 0;
+    const Trend trend = FindTrend(owner.series, process_.clock, before, kLeastGrowth);
+    const bool grows =
+        trend.shape == Trend::kGrowing &&
+        Recurs({.process = &process_, .owner = owner, .rise = trend.rise, .seen = trend.seen});
+    return grows ? std::min(span * trend.bytes_per_second, held) : 0;
   }
 
   static double Grown(const PostMortem& result) {
@@ -140,7 +152,8 @@ class Examiner {
   }
 
   // It was a leak if the request would have fitted without the growth.
-  std::optional<bool> WasLeak(const PostMortem& result, OomDiagnosis diagnosis) const {
+  std::optional<bool> WasLeak(const PostMortem& result, OomDiagnosis diagnosis,
+                              Window before) const {
     if (diagnosis == OomDiagnosis::kRequestTooLarge) return false;
     const OomFacts& facts = result.facts;
     const uint64_t in_use = facts.in_use.value_or(0);
@@ -152,7 +165,8 @@ class Examiner {
     }
     const double missing = Less(facts.requested.value_or(0), room);
     if (Grown(result) > 0 && Grown(result) >= std::max(missing, kLeastLeak * in_use)) return true;
-    return DoubtAbout(process_).empty() ? std::optional(false) : std::nullopt;
+    const bool is_known = process_.CanJudge(before) && DoubtAbout(process_).empty();
+    return is_known ? std::optional(false) : std::nullopt;
   }
 
   static std::string ExplainGrowth(const PostMortem& result) {

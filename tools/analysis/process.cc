@@ -53,8 +53,8 @@ Process::Process(Trace loaded, const std::vector<std::string>& user_code)
   last_busy = tears_down ? FindTrend(ram, clock, work, 0).seen : clock.size() - 1;
 }
 
-bool Process::CanBeJudged() const {
-  return clock.Seconds(work) >= kLeastSeconds && work.last - work.first >= kLeastPoints;
+bool Process::CanJudge(Window window) const {
+  return clock.Seconds(window) >= kLeastSeconds && window.last - window.first >= kLeastPoints;
 }
 
 }  // namespace tfmemtrace

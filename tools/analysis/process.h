@@ -15,7 +15,8 @@ struct Process {
   Process& operator=(const Process&) = delete;
 
   // Whether the work is long enough for a verdict.
-  bool CanBeJudged() const;
+  bool CanBeJudged() const { return CanJudge(work); }
+  bool CanJudge(Window window) const;
 
   Memory MemoryOf(const OwnerKey& owner) const { return trace.catalog.MemoryOf(owner.memory); }
 
