@@ -58,6 +58,14 @@ def test_cuda_malloc_and_pool_allocator(pool_run):
     assert 20 * MIB <= lru.in_use < 21 * MIB < lru.reserved
 
 
+@needs_doubles
+def test_pinned_batches_count_in_their_pool_alone(pool_run):
+    facts = pool_run("gpu_direct_and_lru").facts
+    pool = totals(facts, "gpu_host_bfc")
+    assert pool.reserved >= pool.peak_in_use >= 4 * MIB
+    assert "pinned" not in facts.memories.values()
+
+
 def test_a_full_cpu_pool(pool_run):
     run = pool_run("cpu_leak_until_full")
     pool = totals(run.facts, "mklcpu")

@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "tools/analysis/pools.h"
 #include "tools/analysis/post_mortem.h"
-#include "tools/common/text.h"
 #include "tools/common/units.h"
 #include "tools/report/text_layout.h"
 #include "tools/report/wording.h"
@@ -108,17 +106,6 @@ std::string DescribeRecovery(const PostMortem& failure) {
                          : fmt::format("{} requests, such as {}", failure.count, Request(failure)));
 }
 
-// Bytes in use over time, on the scale of the peak.
-std::string Sparkline(const PoolUse& pool) {
-  constexpr std::array kBars = {"·", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  std::string line;
-  for (const TimedTotals& step : pool.timeline) {
-    const double share = std::min(1.0, static_cast<double>(step.totals.in_use) / pool.peak);
-    line += kBars[step.totals.in_use == 0 ? 0 : 1 + static_cast<size_t>(share * 7 + 0.5)];
-  }
-  return line;
-}
-
 std::string Figures(const PoolUse& pool) {
   std::string text =
       fmt::format("in use {}, peak {}", FormatBytes(pool.in_use), FormatBytes(pool.peak));
@@ -161,7 +148,7 @@ std::string RenderPools(const Analysis& analysis, const Options& options,
   const PoolUse* explained = nullptr;  // Once is enough for a machine full of GPUs.
   for (const PoolUse& pool : pools) {
     if (!options.Shows(rows.size())) break;
-    rows.push_back(fmt::format("{} {} {}{}", pool.memory.name, Sparkline(pool), Figures(pool),
+    rows.push_back(fmt::format("{}: {}{}", pool.memory.name, Figures(pool),
                                InProcess(analysis, *pool.process)));
     if (explained == nullptr && !pool.note.empty()) explained = &pool;
   }

@@ -8,7 +8,7 @@
 
 #include "tools/common/text.h"
 #include "tools/common/units.h"
-#include "tools/report/text_finding.h"
+#include "tools/report/text_layout.h"
 
 namespace tfmemtrace::report {
 namespace {

@@ -23,7 +23,7 @@ def shape(size):
     return [size // 4]
 
 
-def leak(device, steps, pause=0.06):
+def leak(device, steps, pause=0.03):
     """With a working set beside it, in sizes that do not fill their chunks."""
     with tf.device(device):
         for step in range(steps):
@@ -95,6 +95,9 @@ def gpu_direct_and_lru():
     ctypes.c_bool.from_address(process_state() + 8).value = True
     leak("/GPU:0", 10, pause=0)
     leak("/CPU:0", 20, pause=0)
+    with tf.device("/CPU:0"):
+        batches = tf.data.Dataset.range(4).map(lambda n: tf.fill([MIB // 2], n))
+    assert len(list(batches.apply(tf.data.experimental.prefetch_to_device("/GPU:0")))) == 4
 
 
 def cpu_leak_until_full():
