@@ -4,6 +4,8 @@ import pytest
 from pytest import approx
 from traced import run
 
+pytestmark = pytest.mark.stress
+
 
 @pytest.fixture(scope="module")
 def trace(tmp_path_factory):
