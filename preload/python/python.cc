@@ -16,6 +16,10 @@ void Initialize() {
   }
 }
 
+bool IsFinalizing() {
+  return g_interpreter.layout != nullptr && g_interpreter.is_finalizing() != 0;
+}
+
 void AfterFork() { Reader::ForgetAll(); }
 
 }  // namespace tfmemtrace::python

@@ -18,4 +18,7 @@ Id CaptureStack();
 // Whether the interpreter knows the calling thread, even if that has no frame yet. Equally safe.
 bool IsPythonThread();
 
+// Whether the script has ended, and the interpreter is shutting down. Safe on any thread.
+bool IsFinalizing();
+
 }  // namespace tfmemtrace::python

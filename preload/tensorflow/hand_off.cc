@@ -45,7 +45,7 @@ class Transfer {
     shared |= buffer->references > 1 &&
               buffer->references > std::ranges::count(siblings, buffer, &Tensor::buffer);
     Give(buffer, shared);
-    const TensorBuffer::Kind kind = buffer->Classify();
+    const TensorBuffer::Kind kind = buffer->Classify(tensor.HoldsStrings());
     if (kind == TensorBuffer::Kind::kSlice || buffer->data == nullptr) return;
     shared |= kind == TensorBuffer::Kind::kBorrower;
     Give(buffer->data, shared);

@@ -100,10 +100,16 @@ TensorBuffer::Kind ClassifyNumpy(const TensorBuffer& buffer) {
 
 }  // namespace
 
-TensorBuffer::Kind TensorBuffer::Classify() const {
+TensorBuffer::Kind TensorBuffer::Classify(bool holds_strings) const {
   const std::string_view type = TypeNameOrEmpty(this);
   if (Has(type, "6BufferI") || Has(type, "HostScalar")) return Kind::kOwner;
   if (Has(type, "NumpyTensorBuffer")) return ClassifyNumpy(*this);
+  // Python's strings and unaligned arrays are copied. After the base come {size, deallocator, what
+  // the deallocator lets go of}, and a copy has nothing to let go of.
+  if (Has(type, "TF_ManagedBuffer") &&
+      (holds_strings || Read(this, sizeof *this + 16) == nullptr)) {
+    return Kind::kOwner;
+  }
   return Has(type, "SubBuffer") ? Kind::kSlice : Kind::kBorrower;
 }
 

@@ -15,7 +15,7 @@ struct TensorBuffer {
     kSlice,     // Of another buffer.
     kBorrower,  // Of memory that something else keeps too, such as a NumPy array.
   };
-  Kind Classify() const;
+  Kind Classify(bool holds_strings) const;
 
   const void* vtable;
   int32_t references;

@@ -94,7 +94,8 @@ void AddSystem(Message& tick, const SystemSample& system) {
       .KiB(5, system.limit.limit)
       .KiB(6, system.limit.usage)
       .Number(7, system.limit.cgroup)
-      .KiB(8, system.profiler);
+      .KiB(8, system.profiler)
+      .Number(9, system.python_finalizing);
 }
 
 void AddTotals(Message& tick, const Totals& totals) {

@@ -7,6 +7,7 @@
 
 #include "preload/capture/system_calls.h"
 #include "preload/hooks/next.h"
+#include "preload/python/python.h"
 #include "preload/writer/files.h"
 #include "preload/writer/thread.h"
 
@@ -113,6 +114,7 @@ const SystemSample& SystemProbe::Sample(uint64_t now) {
         now + std::max(kHeapMilliseconds, ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID) - before);
   }
   sample_.profiler = OwnHeapBytes();
+  sample_.python_finalizing = python::IsFinalizing();
   return sample_;
 }
 

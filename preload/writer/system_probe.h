@@ -19,6 +19,7 @@ struct SystemSample {
   HeapTotals heap;
   MemoryLimit limit;
   uint64_t profiler = 0;
+  bool python_finalizing = false;
 };
 
 class SystemProbe {

@@ -10,7 +10,6 @@ namespace {
 constexpr double kLeastImports = 2 * kMiB;
 constexpr double kLeastWork = 4 * kMiB;
 constexpr double kLongestImportPause = 600;  // A cold network disk can take minutes.
-constexpr double kLongestShutdown = 30;
 constexpr double kSecondsToGiveUp = 3;
 constexpr double kLongestIdleEnd = 0.3;  // Of the work. After more, a level is a plateau.
 
@@ -28,14 +27,9 @@ size_t AfterImports(const Series& imports, const Series& others, const Clock& cl
   return end;
 }
 
-// Python lets go of its modules only when it shuts down.
-size_t BeforeShutdown(const Trace& trace, const Series& imports, size_t first) {
-  size_t last = imports.size() - 1;
-  if (trace.ending != Ending::kExited || !trace.reaches_end) return last;
-  const double all = Highest(imports, {first, last});
-  if (imports[last].bytes > 0.9 * all) return last;
-  while (last > first && imports[last].bytes < 0.9 * all) --last;
-  while (last > first && imports[last].bytes < imports[last - 1].bytes - 0.002 * all) --last;
+size_t BeforeShutdown(const Trace& trace, size_t first) {
+  size_t last = trace.points.size() - 1;
+  while (last > first && trace.points[last].system.python_finalizing) --last;
   return last;
 }
 
@@ -74,9 +68,7 @@ Window FindWork(const Trace& trace, const PythonCode& python, const Clock& clock
     Accumulate(python.Of(site.python).importing ? imports : others, site.levels);
   }
   const size_t first = AfterImports(imports, others, clock);
-  size_t last = BeforeShutdown(trace, imports, first);
-  if (clock.Seconds({last, clock.size() - 1}) > kLongestShutdown) last = clock.size() - 1;
-  last = BeforeLastFailures(trace, clock, {first, last});
+  const size_t last = BeforeLastFailures(trace, clock, {first, BeforeShutdown(trace, first)});
   return {first, BeforeIdleEnd(trace, clock, {first, last})};
 }
 

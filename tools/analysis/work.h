@@ -1,4 +1,4 @@
-// Finds the part of a run that is judged: after its imports, and before its idle end.
+// Finds the part of a run that is judged: after its imports, and before it idles or shuts down.
 #pragma once
 
 #include "tools/analysis/python_code.h"

@@ -22,7 +22,7 @@ double Column(const google::protobuf::RepeatedField<uint64_t>& column, int row) 
 System ToSystem(const proto::System& system) {
   return {system.rss() * kKiB,       system.rss_files() * kKiB, system.heap_in_use() * kKiB,
           system.heap_free() * kKiB, system.limit() * kKiB,     system.usage() * kKiB,
-          system.profiler() * kKiB,  system.cgroup_limit()};
+          system.profiler() * kKiB,  system.cgroup_limit(),     system.python_finalizing()};
 }
 
 // Equal for a site that the preload forgot and defined again.

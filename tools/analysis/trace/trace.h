@@ -82,6 +82,7 @@ struct System {
   double usage = 0;
   double profiler = 0;
   bool cgroup_limit = false;
+  bool python_finalizing = false;
 };
 
 struct Totals {
