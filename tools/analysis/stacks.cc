@@ -39,7 +39,7 @@ bool IsInterpreter(const NativeCall& call) {
 }
 
 bool RunsBytecode(const NativeCall& call) {
-  return call.source.function.starts_with("_PyEval_EvalFrame");
+  return Contains(call.source.function, "PyEval_EvalFrame");
 }
 
 // Innermost first. Python's own frames stand for all that is beyond the last bytecode that ran.
@@ -51,7 +51,7 @@ std::vector<NativeCall> CallsBelowPython(const Process& process, uint32_t site) 
     calls.erase(cut, calls.end());
   }
   std::erase_if(calls, [](const NativeCall& call) {
-    return IsInterpreter(call) && call.source.function.empty();
+    return RunsBytecode(call) || (IsInterpreter(call) && call.source.function.empty());
   });
   // How the interpreter calls an extension, or libc starts a thread, is the same everywhere.
   const auto outermost = std::find_if(calls.rbegin(), calls.rend(), [](const NativeCall& call) {

@@ -9,6 +9,9 @@ namespace tfmemtrace::cli {
 
 Command RunCommand();
 Command ReportCommand();
+Command WatchCommand();
+Command DiffCommand();
+Command CheckCommand();
 Command ExportCommand();
 Command ExplainCommand();
 Command PackCommand();
@@ -16,7 +19,8 @@ Command PackCommand();
 // In the order of --help.
 inline std::vector<Command> AllCommands() {
   return {
-      RunCommand(), ReportCommand(), ExportCommand(), ExplainCommand(), PackCommand(),
+      RunCommand(),   ReportCommand(), WatchCommand(),   DiffCommand(),
+      CheckCommand(), ExportCommand(), ExplainCommand(), PackCommand(),
   };
 }
 

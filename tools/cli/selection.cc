@@ -10,13 +10,17 @@ Option PathsOption(std::vector<std::string>& paths) {
           &paths};
 }
 
+Option UserCodeOption(std::vector<std::string>& parts) {
+  return {"--user-code", "TEXT", "Blame only files with this in their path; may be repeated",
+          &parts};
+}
+
 std::vector<Option> Selection::Options(const std::vector<Option>& more) {
   std::vector<Option> options = {
       PathsOption(paths),
       {"--from", "TIME", "Leave out what came before this time, such as 90s or 1:30", &from},
       {"--to", "TIME", "Leave out what came after this time", &to},
-      {"--user-code", "TEXT", "Blame only files with this in their path; may be repeated",
-       &user_code}};
+      UserCodeOption(user_code)};
   options.insert(options.end(), more.begin(), more.end());
   return options;
 }

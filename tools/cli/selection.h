@@ -24,5 +24,6 @@ struct Selection {
 };
 
 Option PathsOption(std::vector<std::string>& paths);
+Option UserCodeOption(std::vector<std::string>& parts);
 
 }  // namespace tfmemtrace::cli

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "tools/analysis/summary.h"
 #include "tools/common/text.h"
@@ -10,27 +9,13 @@
 #include "tools/report/render.h"
 #include "tools/report/text_finding.h"
 #include "tools/report/text_layout.h"
+#include "tools/report/text_opening.h"
 #include "tools/report/text_pools.h"
 #include "tools/report/text_timeline.h"
 #include "tools/report/wording.h"
 
 namespace tfmemtrace::report {
 namespace {
-
-constexpr size_t kMostWarnings = 8;
-
-Style StyleOf(Verdict verdict) {
-  if (verdict == Verdict::kGrowing) return Style::kRed;
-  return verdict == Verdict::kSteady ? Style::kGreen : Style::kYellow;
-}
-
-std::string Opening(const Analysis& analysis, const Terminal& terminal) {
-  std::string verdict(VerdictName(analysis.verdict));
-  std::ranges::transform(verdict, verdict.begin(), toupper);
-  const Terminal plain{.width = terminal.width};
-  return terminal.Paint(StyleOf(analysis.verdict), verdict) +
-         plain.Row("", verdict.size() + 2, Headline(analysis)).substr(verdict.size());
-}
 
 std::string Problems(const Analysis& analysis, const Options& options, const Terminal& terminal) {
   std::string text;
@@ -105,20 +90,10 @@ std::string Peaks(const Analysis& analysis, const Options& options, const Termin
   return text;
 }
 
-std::string Warnings(const Analysis& analysis, const Terminal& terminal) {
-  std::vector<std::string> rows = analysis.warnings;
-  if (rows.size() > kMostWarnings) {
-    rows.resize(kMostWarnings);
-    rows.push_back(fmt::format("And {} more, which --format json lists.",
-                               analysis.warnings.size() - kMostWarnings));
-  }
-  return rows.empty() ? "" : "\n" + Section("Warning", rows, terminal);
-}
-
 }  // namespace
 
 std::string RenderText(const Analysis& analysis, const Options& options, const Terminal& terminal) {
-  std::string text = Opening(analysis, terminal) + Warnings(analysis, terminal) +
+  std::string text = VerdictBanner(analysis, terminal) + WarningRows(analysis.warnings, terminal) +
                      RenderPostMortems(analysis, options, terminal) +
                      Problems(analysis, options, terminal);
   // When a process dies with nothing growing, the question is what filled its memory.

@@ -72,12 +72,6 @@ std::vector<TraceFile> List(const std::string& folder, std::vector<std::string>&
   return traces;
 }
 
-// File names start with the run's id, which places a trace that has lost its first chunk.
-std::string NamedRun(const TraceFile& trace) {
-  const std::string name = fs::path(trace.path).filename();
-  return name.substr(0, name.find('.'));
-}
-
 std::vector<std::string> LatestRun(const std::string& folder) {
   std::vector<std::string> problems;
   const std::vector<TraceFile> traces = List(folder, problems);
@@ -88,8 +82,9 @@ std::vector<std::string> LatestRun(const std::string& folder) {
   std::vector<std::string> paths;
   std::set<std::string> runs;
   for (const TraceFile& trace : traces) {
-    const bool belongs = trace.process.run.empty() ? NamedRun(trace) == NamedRun(traces.back())
-                                                   : trace.process.run == traces.back().process.run;
+    const bool belongs = trace.process.run.empty()
+                             ? NamedRun(trace.path) == NamedRun(traces.back().path)
+                             : trace.process.run == traces.back().process.run;
     if (belongs) paths.push_back(trace.path);
     if (!trace.process.run.empty()) runs.insert(trace.process.run);
   }
@@ -98,14 +93,6 @@ std::vector<std::string> LatestRun(const std::string& folder) {
                         runs.size(), folder));
   }
   return paths;
-}
-
-bool IsAlive(uint32_t pid) {
-  std::string status;
-  std::getline(std::ifstream(fmt::format("/proc/{}/status", pid)), status, '\0');
-  // A process whose main thread has left shows as a zombie too.
-  return !status.empty() && (status.find("\nState:\tZ") == std::string::npos ||
-                             status.find("\nThreads:\t1\n") == std::string::npos);
 }
 
 bool IsRunning(const Trace& trace) {
@@ -127,6 +114,19 @@ Trace Complete(TraceBuilder builder, const std::string& path) {
 }
 
 }  // namespace
+
+std::string NamedRun(const std::string& path) {
+  const std::string name = fs::path(path).filename();
+  return name.substr(0, name.find('.'));
+}
+
+bool IsAlive(uint32_t pid) {
+  std::string status;
+  std::getline(std::ifstream(fmt::format("/proc/{}/status", pid)), status, '\0');
+  // A process whose main thread has left shows as a zombie too.
+  return !status.empty() && (status.find("\nState:\tZ") == std::string::npos ||
+                             status.find("\nThreads:\t1\n") == std::string::npos);
+}
 
 std::string TraceFolder() {
   const char* folder = std::getenv("TFMEMTRACE_DIR");

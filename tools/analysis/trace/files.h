@@ -17,6 +17,12 @@ struct TraceFile {
   ProcessInfo process;  // Empty if the file's first chunk is missing.
 };
 
+// File names start with the run's id, which places a trace that has lost its first chunk.
+std::string NamedRun(const std::string& path);
+
+// Of a process on this host.
+bool IsAlive(uint32_t pid);
+
 // Where traces are when nobody says: TFMEMTRACE_DIR, or the default.
 std::string TraceFolder();
 

@@ -1,0 +1,1 @@
+tfmemtrace_test_program(host_name SHARED programs/host_name.c)

@@ -1,0 +1,70 @@
+"""Plain Python jobs with known leaks. They mostly sleep, so several can run at once."""
+
+import json
+from pathlib import Path
+
+from harness import ROOT, Job, lines_marked, tfmemtrace
+
+PROGRAMS = Path(__file__).parent / "programs"
+PACKAGE = {"PYTHONPATH": ROOT / "python"}
+STEPS_PER_EPOCH = 20
+CACHE_STEP = 512 << 10
+HISTORY_STEP = 128 << 10
+
+TEMPLATE = """\
+import os, time, tfmemtrace
+{padding}
+kept = []
+
+def load(step):
+    {load}
+
+def train(step):
+    {train}
+
+def evaluate(step):
+    {evaluate}
+
+for step in range({steps}):
+    if step % {epoch} == 0:
+        tfmemtrace.mark(f"epoch {{step // {epoch}}}")
+    load(step), train(step), evaluate(step)
+    time.sleep(0.01)
+{end}
+"""
+CACHE = f"kept.append(bytearray({CACHE_STEP}))  # CACHE"
+HISTORY = f"kept.append(bytearray({HISTORY_STEP}))  # HISTORY"
+DEFAULTS = {
+    "padding": "",
+    "end": "",
+    **dict.fromkeys(["load", "train", "evaluate"], "bytes(1 << 20)"),
+}
+
+
+class PlainJob(Job):
+    def __init__(self, folder, name="train.py", steps=240, **parts):
+        super().__init__(folder)
+        folder.mkdir(exist_ok=True)
+        source = TEMPLATE.format(steps=steps, epoch=STEPS_PER_EPOCH, **{**DEFAULTS, **parts})
+        self.path = self.script(source, name)
+
+    def start(self, **env):
+        self.python("-S", self.path, status=None, **PACKAGE, **env)
+        return self
+
+    def line(self, mark):
+        (line,) = lines_marked(self.path, mark)
+        return line
+
+
+def as_json(*arguments, **options):
+    return json.loads(tfmemtrace(*arguments, "--format", "json", **options).stdout)
+
+
+def growing(report):
+    return [finding for finding in report["findings"] if finding["verdict"] == "growing"]
+
+
+def words(text):
+    """Undoes the wrapping of lines."""
+    return " ".join(text.split())

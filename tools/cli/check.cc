@@ -1,0 +1,59 @@
+// tfmemtrace check: the gate for CI.
+#include "tools/report/check.h"
+
+#include <memory>
+
+#include "tools/cli/commands.h"
+#include "tools/cli/output.h"
+#include "tools/cli/selection.h"
+#include "tools/common/units.h"
+
+namespace tfmemtrace::cli {
+namespace {
+
+struct CheckOptions {
+  Selection selection;
+  std::string max_growth = "0B/h";
+  std::string max_peak = "none";
+  Budget budget;
+  std::string format;
+};
+
+int Check(CheckOptions& options) {
+  options.budget.growth = ParseRate(options.max_growth);
+  if (options.max_peak != "none") options.budget.peak = ParseBytes(options.max_peak);
+  const Analysis analysis = options.selection.Analyze();
+  const Audit audit = AuditRun(analysis, options.budget);
+  WriteResult(options.format == "json"
+                  ? report::RenderCheckJson(analysis, audit)
+                  : report::RenderCheckText(analysis, audit, Terminal::ForStdout()));
+  return audit.breaches.empty() ? kExitDone : kExitCheckFailed;
+}
+
+}  // namespace
+
+Command CheckCommand() {
+  const auto options = std::make_shared<CheckOptions>();
+  const std::vector<Option> own = {
+      {"--max-growth", "RATE",
+       "Let all leaks of all processes together grow this fast, such as 50MB/h. Default: any "
+       "growth fails",
+       &options->max_growth},
+      {"--max-peak", "SIZE", "Fail if the RSS of any one process exceeds this, such as 1.5GiB",
+       &options->max_peak},
+      {"--suppress", "PATTERN",
+       "Ignore growth at FILE, FILE:LINE or FILE:FUNCTION, with wildcards; may be repeated",
+       &options->budget.suppressions},
+      {"--allow-inconclusive", "", "Pass a run that cannot rule out growth, with a note",
+       &options->budget.allow_inconclusive},
+      {"--allow-incomplete", "", "Pass a run that was killed or is still going, with a note",
+       &options->budget.allow_incomplete},
+      {"--format", "FORMAT", "Default: text", &options->format, {"text", "json"}}};
+  return {.name = "check",
+          .summary = "Exits with 1 on growth, a broken budget, or a run that proves nothing",
+          .example = "tfmemtrace check --max-growth 50MB/h --max-peak 8GiB --suppress data.py:load",
+          .options = options->selection.Options(own),
+          .run = [options] { return Check(*options); }};
+}
+
+}  // namespace tfmemtrace::cli

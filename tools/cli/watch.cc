@@ -1,0 +1,97 @@
+// tfmemtrace watch: the owners of a running job, live.
+#include "tools/report/watch.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <ctime>
+#include <memory>
+#include <sstream>
+#include <thread>
+
+#include "tools/analysis/trace/follower.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/output.h"
+#include "tools/cli/selection.h"
+#include "tools/common/error.h"
+#include "tools/common/log.h"
+#include "tools/common/text.h"
+#include "tools/common/units.h"
+
+namespace tfmemtrace::cli {
+namespace {
+
+constexpr double kShortestInterval = 0.1;
+constexpr double kLongestInterval = 86400;
+constexpr double kRestPerWork = 4;  // The job needs the processor more than its watcher does.
+constexpr size_t kUsualHeight = 24;
+
+struct WatchOptions {
+  std::string path;
+  std::string interval = "2s";
+  int top = 15;
+  AnalysisOptions analysis;
+};
+
+bool CanRedraw() {
+  const char* kind = std::getenv("TERM");
+  return isatty(STDOUT_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+// Draws over the frame before. It changes no mode of the terminal, so Ctrl-C has nothing to undo.
+std::string OverScreen(const std::string& frame) {
+  winsize size{};
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  const size_t height = size.ws_row > 1 ? size.ws_row : kUsualHeight;
+  std::string screen = "\x1b[H";
+  std::istringstream lines(frame);
+  std::string line;
+  for (size_t row = 1; row < height && std::getline(lines, line); ++row) {
+    screen += "\x1b[K" + line + "\n";
+  }
+  return screen + "\x1b[J";
+}
+
+int Watch(const WatchOptions& options) {
+  const double interval = ParseSeconds(options.interval);
+  if (interval < kShortestInterval || interval > kLongestInterval) {
+    throw InputError("--interval takes a time from 100ms to a day");
+  }
+  const std::string path = options.path.empty() ? TraceFolder() : options.path;
+  RunFollower follower(path);
+  for (bool first = true;; first = false) {
+    const std::clock_t start = std::clock();
+    const Analysis analysis = Analyze(follower.Poll(), options.analysis);
+    const std::string frame = report::RenderFrame(analysis, options.top, Terminal::ForStdout());
+    // A run that is over gets one frame, which need not cost the user what is on the screen.
+    const bool redraws = CanRedraw() && !(first && follower.has_ended());
+    WriteResult(redraws ? OverScreen(frame) : frame + "\n");
+    if (follower.has_ended()) break;
+    const double work = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    std::this_thread::sleep_for(
+        std::chrono::duration<double>(std::max(interval, kRestPerWork * work)));
+  }
+  LogInfo("the job has ended. Next: tfmemtrace report " + ShellQuote(path));
+  return kExitDone;
+}
+
+}  // namespace
+
+Command WatchCommand() {
+  const auto options = std::make_shared<WatchOptions>();
+  return {
+      .name = "watch",
+      .summary = "Shows who holds a running job's memory, until the job ends",
+      .example = "tfmemtrace watch tfmemtrace-traces --interval 10s",
+      .options = {{"PATH", "",
+                   "A trace, or a folder for its latest run. Default: tfmemtrace-traces",
+                   &options->path},
+                  {"--interval", "TIME", "Between frames. Default: 2s", &options->interval},
+                  {"--top", "N", "Show this many owners, or 0 for all. Default: 15", &options->top},
+                  UserCodeOption(options->analysis.user_code)},
+      .run = [options] { return Watch(*options); }};
+}
+
+}  // namespace tfmemtrace::cli
