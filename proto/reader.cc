@@ -17,28 +17,50 @@ using framing::FileHeader;
 
 constexpr uint64_t kNowhere = 0;
 
-// False chunk headers make the reader try the same bytes again and again. This bounds that work.
-constexpr uint64_t kMostWastedBytes = uint64_t{1} << 30;
+constexpr uint64_t kParsedBytesBetweenReleases = 1 << 20;
 
 template <typename Header>
 std::string BytesOf(const Header& header) {
   return {reinterpret_cast<const char*>(&header), sizeof header};
 }
 
-void Require(bool holds, std::string_view what) {
-  if (!holds) throw FormatError(fmt::format("it exceeds the limit on {}", what));
+void CheckNames(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    RequireWithinLimit(name.size() <= framing::kMaxTextBytes, "the length of a name");
+  }
+}
+
+void CheckMemory(uint32_t id) {
+  RequireWithinLimit(id < framing::kMaxMemories, "pools and devices");
+}
+
+void CheckSymbols(const Symbols& module) {
+  for (const Symbols::Address& address : module.addresses()) {
+    RequireWithinLimit(address.symbols_size() <= int{kMaxInlinedCalls}, "stack depth");
+    for (const Symbols::Symbol& symbol : address.symbols()) {
+      CheckNames({symbol.function(), symbol.file()});
+    }
+  }
 }
 
 void CheckLimits(const Chunk& chunk) {
-  for (const Text& text : chunk.texts()) {
-    Require(text.value().size() <= framing::kMaxTextBytes, "the length of a name");
+  if (const Process& process = chunk.process(); chunk.has_process()) {
+    CheckNames({process.run(), process.host(), process.executable(), process.directory(),
+                process.allocator()});
   }
+  for (const Text& text : chunk.texts()) CheckNames({text.value()});
+  for (const Module& module : chunk.modules()) CheckNames({module.path(), module.build_id()});
+  for (const Note& note : chunk.notes()) CheckNames({note.name(), note.value()});
+  for (const Memory& memory : chunk.memories()) CheckMemory(memory.id());
+  for (const Symbols& module : chunk.symbols()) CheckSymbols(module);
   for (const Site& site : chunk.sites()) {
-    Require(static_cast<size_t>(site.addresses_size()) <= framing::kMaxNativeDepth, "stack depth");
-    Require(site.memory() < framing::kMaxMemories, "pools and devices");
+    RequireWithinLimit(site.addresses_size() <= int{framing::kMaxNativeDepth}, "stack depth");
+    CheckMemory(site.memory());
   }
-  for (const Memory& memory : chunk.memories()) {
-    Require(memory.id() < framing::kMaxMemories, "pools and devices");
+  for (const Tick& tick : chunk.ticks()) {
+    RequireWithinLimit(tick.time() <= kMaxTime, "the length of a run");
+    for (const Totals& totals : tick.totals()) CheckMemory(totals.memory());
+    for (const Peak& peak : tick.peaks()) CheckMemory(peak.memory());
   }
 }
 
@@ -65,13 +87,13 @@ Reader::Reader(std::istream& input)
 bool Reader::Next(Chunk& chunk) {
   for (uint64_t start = position_; start != kNowhere; start = FindMagic(start + 1)) {
     if (const uint64_t end = TryChunkAt(start, chunk); end != kNowhere) {
+      kDecompressedBytes.Check(decompressed_ += plain_.size(), end);
       CheckLimits(chunk);
       gaps_ += start != position_ ? 1 : 0;
       position_ = end;
       return true;
     }
   }
-  torn_ = ReadAt(position_, compressed_, 1);
   return false;
 }
 
@@ -98,12 +120,26 @@ uint64_t Reader::TryChunkAt(uint64_t position, Chunk& chunk) {
     plain_.resize(size);
     const size_t made = ZSTD_decompressDCtx(decompressor_.get(), plain_.data(), plain_.size(),
                                             compressed_.data(), compressed_.size());
-    if (size != 0 && made == size && chunk.ParseFromString(plain_)) return cursor_;
+    if (size != 0 && made == size && Parse(chunk)) return cursor_;
+    // What is not a Chunk may still have been parsed almost to its end.
+    if (made == size) kDecompressedBytes.Check(decompressed_ += size, cursor_);
     wasted_ += size;
   }
-  if (whole) wasted_ += header.size;
-  Require(wasted_ <= kMostWastedBytes, "damaged chunks");
+  // A header that asks for more than there is counts too, but not at the tail of a growing file,
+  // which is tried at every call.
+  if (whole || position != position_) wasted_ += header.size;
+  kWastedBytes.Check(wasted_, position);
   return kNowhere;
+}
+
+bool Reader::Parse(Chunk& chunk) {
+  // A message keeps the most that each of its fields ever held, up to 100 times the bytes parsed.
+  parsed_since_release_ += plain_.size();
+  if (parsed_since_release_ > kParsedBytesBetweenReleases) {
+    chunk = Chunk();
+    parsed_since_release_ = plain_.size();
+  }
+  return chunk.ParseFromString(plain_);
 }
 
 uint64_t Reader::FindMagic(uint64_t from) {
@@ -118,8 +154,8 @@ uint64_t Reader::FindMagic(uint64_t from) {
 
 std::string FrameChunk(const Chunk& chunk) {
   const std::string plain = chunk.SerializeAsString();
-  const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> compressor(ZSTD_createCCtx(),
-                                                                      ZSTD_freeCCtx);
+  thread_local const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> compressor(
+      ZSTD_createCCtx(), ZSTD_freeCCtx);
   ZSTD_CCtx_setParameter(compressor.get(), ZSTD_c_checksumFlag, 1);
   std::string frame(ZSTD_compressBound(plain.size()), '\0');
   frame.resize(

@@ -4,20 +4,14 @@
 #include <cstdint>
 #include <istream>
 #include <memory>
-#include <stdexcept>
 #include <string>
 
+#include "proto/limits.h"
 #include "proto/trace.pb.h"
 
 struct ZSTD_DCtx_s;
 
 namespace tfmemtrace::proto {
-
-// The input is not a trace that this release can read. The text is a clause, without the path.
-class FormatError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 class Reader {
  public:
@@ -25,20 +19,18 @@ class Reader {
   explicit Reader(std::istream& input);
 
   // The next whole chunk, or false if there is none yet. Skips over damage. Throws FormatError for
-  // a sound chunk that exceeds the limits of framing.h.
+  // a sound chunk that exceeds the limits of framing.h or limits.h.
   bool Next(Chunk& chunk);
 
   // The number of damaged stretches before the last chunk read.
   uint64_t gaps() const { return gaps_; }
-
-  // After Next has returned false: bytes are left that are no whole chunk.
-  bool torn() const { return torn_; }
 
   uint64_t position() const { return position_; }
 
  private:
   bool ReadAt(uint64_t position, std::string& bytes, size_t size);
   uint64_t TryChunkAt(uint64_t position, Chunk& chunk);
+  bool Parse(Chunk& chunk);
   uint64_t FindMagic(uint64_t from);
 
   std::istream& input_;
@@ -47,7 +39,8 @@ class Reader {
   uint64_t cursor_ = 0;    // Where `input_` stands.
   uint64_t gaps_ = 0;
   uint64_t wasted_ = 0;
-  bool torn_ = false;
+  uint64_t decompressed_ = 0;
+  uint64_t parsed_since_release_ = 0;
   std::string compressed_;
   std::string plain_;
 };

@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TFMEMTRACE_TEST_BUILD", ROOT / "build"))
 LIBRARY = BUILD / "lib/libtfmemtrace.so"
-COMMAND = BUILD / "bin/tfmemtrace"
+COMMAND = Path(os.environ.get("TFMEMTRACE_TEST_COMMAND", BUILD / "bin/tfmemtrace"))
 PROGRAMS = BUILD / "tests/bin"
 MIB = 2**20
 

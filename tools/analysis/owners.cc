@@ -10,6 +10,24 @@
 namespace tfmemtrace {
 namespace {
 
+// Each owner has a whole series, and is compared with every other that grows.
+constexpr size_t kMostOwners = 2000;
+
+// The largest first, if it could matter which sites get an owner of their own.
+std::vector<uint32_t> SitesInOrder(const Trace& trace) {
+  std::vector<uint32_t> sites(trace.sites.size());
+  std::iota(sites.begin(), sites.end(), 0);
+  if (sites.size() <= kMostOwners) return sites;
+  std::vector<double> most(sites.size());
+  for (const uint32_t site : sites) {
+    for (const auto& change : trace.sites[site].levels.changes()) {
+      most[site] = std::max(most[site], change.value.bytes);
+    }
+  }
+  std::ranges::stable_sort(sites, std::greater(), [&](uint32_t site) { return most[site]; });
+  return sites;
+}
+
 class Attributor : Attribution {
  public:
   explicit Attributor(const Attribution& attribution)
@@ -52,7 +70,8 @@ class Attributor : Attribution {
   Subsystem SubsystemOf(const Site& site) const {
     if (site.maker != 0 || site.holder != 0) return Subsystem::kData;
     const StackTraits& own = python.Of(PythonStackOf(site));
-    const StackTraits& stack = own.user_line || site.thread_origin == 0 ? own : python.Of(site.thread_origin);
+    const StackTraits& stack =
+        own.user_line || site.thread_origin == 0 ? own : python.Of(site.thread_origin);
     // A callback's thread has a stack of its own, but works for whoever launched the step.
     const StackTraits& launch = python.Of(site.launch);
     if (stack.keras || launch.keras) return Subsystem::kKeras;
@@ -121,8 +140,12 @@ std::vector<Owner> FindOwners(const Attribution& attribution) {
   const Attributor attributor(attribution);
   std::map<OwnerKey, size_t> index;
   std::vector<Owner> owners;
-  for (uint32_t site = 0; site < trace.sites.size(); ++site) {
-    const auto [entry, added] = index.try_emplace(attributor.KeyOf(site), owners.size());
+  for (const uint32_t site : SitesInOrder(trace)) {
+    OwnerKey key = attributor.KeyOf(site);
+    if (owners.size() >= kMostOwners && !index.contains(key)) {
+      key = {.memory = key.memory, .subsystem = key.subsystem, .importing = key.importing};
+    }
+    const auto [entry, added] = index.try_emplace(key, owners.size());
     if (added) owners.push_back({entry->first, {}, Series(trace.points.size())});
     Owner& owner = owners[entry->second];
     owner.sites.push_back(site);

@@ -15,12 +15,11 @@ namespace tfmemtrace {
 namespace {
 
 constexpr size_t kChunkBytes = framing::kMaxChunkBytes / 4;
-constexpr size_t kMostInlined = 64;
 
 size_t AddAddress(proto::Symbols& module, uint64_t address, const Symbols& symbols) {
   proto::Symbols::Address& entry = *module.add_addresses();
   entry.set_address(address);
-  for (size_t i = 0; i < std::min(symbols.size(), kMostInlined); ++i) {
+  for (size_t i = 0; i < std::min(symbols.size(), proto::kMaxInlinedCalls); ++i) {
     proto::Symbols::Symbol& symbol = *entry.add_symbols();
     symbol.set_function(symbols[i].function.substr(0, framing::kMaxTextBytes));
     symbol.set_file(symbols[i].file.substr(0, framing::kMaxTextBytes));

@@ -4,7 +4,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "tools/analysis/trace/catalog.h"
@@ -39,8 +38,8 @@ class PythonCode {
   const Catalog* catalog_;
   std::vector<std::string> user_code_;
   std::set<std::string_view> entry_packages_;
-  mutable std::unordered_map<Id, StackTraits> traits_;
-  mutable std::unordered_map<Id, StackTraits> file_traits_;
+  mutable IdMap<StackTraits> traits_;
+  mutable IdMap<StackTraits> file_traits_;
 };
 
 }  // namespace tfmemtrace

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 
@@ -47,13 +48,20 @@ void ReportOutput::Write(const Analysis& analysis) const {
               file);
 }
 
+void CheckIsNoTrace(const std::string& file) {
+  std::error_code error;
+  if (file.ends_with(framing::kExtension) ||
+      std::filesystem::canonical(file, error).extension() == framing::kExtension) {
+    throw InputError("will not write over the trace " + file);
+  }
+}
+
 void WriteResult(std::string_view result, const std::string& file) {
   if (IsStdout(file)) {
     if (!(std::cout << result).flush()) throw InputError("cannot write to standard output");
     return;
   }
-  if (file.ends_with(framing::kExtension))
-    throw InputError("will not write over the trace " + file);
+  CheckIsNoTrace(file);
   std::ofstream output(file, std::ios::binary);
   (output << result).flush();
   if (!output) throw InputError(fmt::format("cannot write {}: {}", file, std::strerror(errno)));

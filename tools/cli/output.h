@@ -22,6 +22,9 @@ struct ReportOutput {
   bool no_source = false;
 };
 
+// Throws InputError if `file` is named as a trace is, or is a link to one.
+void CheckIsNoTrace(const std::string& file);
+
 // To stdout if `file` is empty or "-". Never over a trace. Throws InputError.
 void WriteResult(std::string_view result, const std::string& file = {});
 

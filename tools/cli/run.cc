@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <csignal>
 #include <filesystem>
 #include <memory>
 #include <random>
@@ -45,9 +46,12 @@ void CheckSample(const std::string& sample) {
 // A job that runs for days should not find out at its end that the report has nowhere to go.
 void CheckWritable(const std::string& file) {
   if (file.empty() || file == "-") return;
+  CheckIsNoTrace(file);
   const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
-  if (access(std::filesystem::exists(file) ? file.c_str() : folder.c_str(), W_OK) != 0 ||
-      std::filesystem::is_directory(file)) {
+  // With its slash, a folder's name does not pass for that of a file.
+  const std::filesystem::path target =
+      access(file.c_str(), F_OK) == 0 ? file : (folder / "").string();
+  if (access(target.c_str(), W_OK) != 0 || std::filesystem::is_directory(file)) {
     throw InputError("cannot write " + file);
   }
 }
@@ -77,7 +81,11 @@ std::vector<Trace> LoadOwnTraces(const std::string& folder, const Environment& e
   const std::string run = chosen != environment.end() ? chosen->second : files.back().process.run;
   std::vector<Trace> traces;
   for (const TraceFile& file : files) {
-    if (file.process.run == run) traces.push_back(LoadTrace(file.path));
+    try {
+      if (file.process.run == run) traces.push_back(LoadTrace(file.path));
+    } catch (const InputError& error) {
+      LogWarning(error.what());
+    }
   }
   return traces;
 }
@@ -109,6 +117,7 @@ int Run(RunOptions& options) {
   const ChildEnd end = RunChild(options.command, environment);
   if (!end.started) return end.status;
   // From here on, nothing may cost the caller the job's own exit status.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   try {
     PackAndReport(LoadOwnTraces(options.folder, environment, now.count() - 0.05), options);
   } catch (const std::exception& error) {

@@ -8,7 +8,12 @@
 namespace tfmemtrace {
 namespace {
 
-constexpr size_t kMostPoints = 512;
+// Many busy sites make do with fewer points, down to this.
+constexpr size_t kFewestPoints = 128;
+constexpr size_t kMostChanges = 2 << 20;
+constexpr size_t kMostCounts = 8192;
+constexpr int64_t kLargestCount = int64_t{1} << 48;  // So that the sum of all fits too.
+constexpr size_t kEntryBytes = 64;                   // What a hash map or a growing list takes.
 constexpr size_t kMostFailures = 32;
 constexpr size_t kMostMarks = 4096;
 constexpr size_t kMostNames = 256;
@@ -54,13 +59,16 @@ ProcessInfo ToProcessInfo(const proto::Process& process) {
           process.allocator()};
 }
 
-void TraceBuilder::Add(const proto::Chunk& chunk, uint64_t gaps) {
+void TraceBuilder::Add(const proto::Chunk& chunk, const proto::Reader& reader) {
+  file_bytes_ = reader.position();
   if (chunk.has_process()) trace_.process = ToProcessInfo(chunk.process());
-  trace_.catalog.Add(chunk);
+  trace_.losses.other += trace_.catalog.Add(chunk);
+  CheckSize();
   for (const proto::Site& site : chunk.sites()) AddSite(site);
   for (const proto::Note& note : chunk.notes()) AddNote(note);
   // Packed symbols may follow a torn tail, which is no damage.
-  if (gaps != gaps_ && (!chunk.ticks().empty() || chunk.has_end())) {
+  if (const uint64_t gaps = reader.gaps();
+      gaps != gaps_ && (!chunk.ticks().empty() || chunk.has_end())) {
     trace_.losses.damaged_stretches += gaps - std::exchange(gaps_, gaps);
     const double resumed = chunk.ticks().empty() ? 0 : Seconds(chunk.ticks(0).time());
     trace_.losses.damaged_seconds +=
@@ -81,23 +89,45 @@ void TraceBuilder::AddSite(const proto::Site& from) {
     site.native.push_back({from.modules(i) <= UINT16_MAX ? from.modules(i) : 0, from.addresses(i)});
   }
   const auto [entry, added] = site_by_content_.try_emplace(HashOf(site), trace_.sites.size());
-  if (added) Append(std::move(site));
-  ids_[from.id()].site = entry->second;
+  if (added) {
+    site_bytes_ += 2 * (sizeof site + kEntryBytes) + site.native.size() * sizeof(NativeFrame);
+    memories_.resize(std::max<size_t>(memories_.size(), site.memory + 1));
+    trace_.sites.push_back(std::move(site));
+    peak_number_of_site_.push_back(0);
+  }
+  // An id keeps its first meaning, or its bytes would be taken from a site that never had them.
+  if (uint32_t& slot = SlotOf(from.id()); slot == 0) slot = entry->second + 1;
+  CheckSize();
 }
 
-void TraceBuilder::Append(Site site) {
-  trace_.sites.push_back(std::move(site));
-  peak_number_of_site_.push_back(0);
+uint32_t& TraceBuilder::SlotOf(uint32_t id) {
+  constexpr uint32_t kPageSize = std::tuple_size_v<IdPage>;
+  return id_pages_[id / kPageSize][id % kPageSize];
 }
 
 // A site whose definition was in a damaged chunk still has bytes.
-TraceBuilder::SiteId& TraceBuilder::FindId(uint32_t id) {
-  if (!ids_.contains(id)) {
+uint32_t TraceBuilder::SiteOf(uint32_t id) {
+  const uint32_t& slot = SlotOf(id);
+  if (slot == 0) {
     proto::Site unknown;
     unknown.set_id(id);
     AddSite(unknown);
   }
-  return ids_[id];
+  return slot - 1;
+}
+
+void TraceBuilder::CheckSize() const {
+  const uint64_t ids = (id_pages_.size() * 3 + live_ids_.size()) * kEntryBytes;
+  proto::kLoadedBytes.Check(trace_.catalog.Bytes() + site_bytes_ + ids + changes_ * kEntryBytes,
+                            file_bytes_);
+}
+
+template <typename Value>
+void TraceBuilder::Record(Track<Value>& track, const Value& value) {
+  const size_t before = track.changes().size();
+  track.Set(NextPoint(), value);
+  changes_ += track.changes().size() - before;
+  CheckSize();
 }
 
 void TraceBuilder::AddNote(const proto::Note& note) {
@@ -110,7 +140,7 @@ void TraceBuilder::AddNote(const proto::Note& note) {
   const double time = Seconds(note.time());
   if (note.kind() != proto::Note::MARK || time < range_.from || time > range_.to) return;
   if (trace_.marks.size() < kMostMarks) trace_.marks.push_back({time, note.name()});
-  trace_.marks_so_far.Set(NextPoint(), trace_.marks_so_far.Last() + 1);
+  Record(trace_.marks_so_far, trace_.marks_so_far.Last() + 1);
 }
 
 void TraceBuilder::AddTick(const proto::Tick& tick) {
@@ -123,32 +153,41 @@ void TraceBuilder::AddTick(const proto::Tick& tick) {
   now_.allocated += tick.allocated_kib() * kKiB;
   if (tick.has_system()) now_.system = ToSystem(tick.system());
   if (tick.sample_interval() != 0) trace_.sample_interval = tick.sample_interval();
+  // A peak's levels are relative to the tick before.
+  for (const proto::Peak& peak : tick.peaks()) TryPeak(peak);
   ApplyLevels(tick.levels());
   for (const proto::Totals& totals : tick.totals()) {
-    trace_.totals[totals.memory()].Set(
-        NextPoint(), {totals.in_use(), totals.peak_in_use(), totals.reserved(), totals.limit()});
+    Record(trace_.totals[totals.memory()],
+           {totals.in_use(), totals.peak_in_use(), totals.reserved(), totals.limit()});
   }
-  for (const proto::Count& count : tick.counts()) {
-    Track<int64_t>& track = trace_.counts[{Counter{count.kind()}, count.frame(), count.stage()}];
-    track.Set(NextPoint(),
-              static_cast<int64_t>(static_cast<uint64_t>(track.Last()) + count.change()));
-  }
+  for (const proto::Count& count : tick.counts()) AddCount(count);
   if (time < range_.from) return;
 
   trace_.losses.allocations += tick.lost_allocations();
   trace_.losses.bytes += tick.lost_bytes();
   trace_.losses.other += tick.lost_other();
   trace_.peak_rss = std::max(trace_.peak_rss, now_.system.rss);
-  for (const auto& [memory, state] : memories_) NotePeak(memory, time);
-  for (const proto::Peak& peak : tick.peaks()) TryPeak(peak);
+  for (MemoryState& memory : memories_) NotePeak(memory, time);
   if (tick.has_failure()) AddFailure(tick.failure());
   now_is_pending_ = !IsDue(time);
-  if (!now_is_pending_) trace_.points.push_back(now_);
-  if (trace_.points.size() == kMostPoints) Thin();
+  if (!now_is_pending_) AddPoint();
+}
+
+void TraceBuilder::AddCount(const proto::Count& count) {
+  const CountKey key{Counter{count.kind()}, count.frame(), count.stage()};
+  if (trace_.counts.size() == kMostCounts && !trace_.counts.contains(key)) {
+    ++trace_.losses.other;
+    return;
+  }
+  const auto bounded = [](int64_t value) {
+    return std::clamp(value, -kLargestCount, kLargestCount);
+  };
+  Track<int64_t>& track = trace_.counts[key];
+  Record(track, bounded(track.Last() + bounded(count.change())));
 }
 
 void TraceBuilder::AddFailure(const proto::Failure& from) {
-  Failure failure{now_.time, FindId(from.site()).site, from.requested(), from.recoverable()};
+  Failure failure{now_.time, SiteOf(from.site()), from.requested(), from.recoverable()};
   for (Failure& earlier : trace_.failures) {
     // Scratch space is refused to one op after another, which must not crowd out an error.
     const bool alike = failure.recoverable
@@ -167,6 +206,8 @@ void TraceBuilder::AddFailure(const proto::Failure& from) {
   failure.waited = Seconds(from.waited());
   failure.last_time = now_.time;
   for (const auto& [memory, track] : trace_.totals) failure.totals[memory] = track.Last();
+  sites_at_failures_ += trace_.sites.size() + kEntryBytes * trace_.totals.size();
+  proto::kSitesAtFailures.Check(sites_at_failures_, file_bytes_);
   for (uint32_t site = 0; site < trace_.sites.size(); ++site) {
     const double bytes = trace_.sites[site].levels.Last().bytes;
     if (bytes != 0 && trace_.sites[site].memory != 0) failure.holdings.push_back({site, bytes});
@@ -181,7 +222,7 @@ void TraceBuilder::ApplyLevels(const proto::Levels& levels) {
   uint32_t id = 0;
   for (int row = 0; row < levels.site_steps_size(); ++row) {
     SetLevel(
-        FindId(id += levels.site_steps(row)),
+        id += levels.site_steps(row),
         {Column(levels.bytes(), row), Column(levels.blocks(), row),
          Column(levels.variance(), row) * kKiB * kKiB, Column(levels.allocated_kib(), row) * kKiB});
   }
@@ -189,38 +230,49 @@ void TraceBuilder::ApplyLevels(const proto::Levels& levels) {
 
 // Goes back to the moment of the peak, and returns.
 void TraceBuilder::TryPeak(const proto::Peak& peak) {
-  if (Seconds(peak.time()) < range_.from) return;
+  const double time = std::min(Seconds(peak.time()), now_.time);
+  if (time < range_.from) return;
   std::vector<std::pair<uint32_t, Level>> current;
   uint32_t id = 0;
   for (const uint32_t step : peak.levels().site_steps()) {
-    id += step;
-    current.emplace_back(id, FindId(id).level).second.allocated = 0;
+    const auto live = live_ids_.find(id += step);
+    current.emplace_back(id, live != live_ids_.end() ? live->second : Level()).second.allocated = 0;
   }
   ApplyLevels(peak.levels());
-  NotePeak(peak.memory(), Seconds(peak.time()));
-  for (const auto& [changed, level] : current) SetLevel(FindId(changed), level);
+  if (peak.memory() < memories_.size()) NotePeak(memories_[peak.memory()], time);
+  for (const auto& [changed, level] : current) SetLevel(changed, level);
 }
 
 // In `level`, `allocated` counts from the tick before.
-void TraceBuilder::SetLevel(SiteId& id, const Level& level) {
-  Site& site = trace_.sites[id.site];
+void TraceBuilder::SetLevel(uint32_t id, const Level& level) {
+  const uint32_t index = SiteOf(id);
+  Site& site = trace_.sites[index];
   MemoryState& memory = memories_[site.memory];
   const Level last = site.levels.Last();
   // The snapshot at the peak is taken lazily: each site saves its level when it first moves.
-  if (std::exchange(peak_number_of_site_[id.site], memory.peak_number) != memory.peak_number) {
+  if (std::exchange(peak_number_of_site_[index], memory.peak_number) != memory.peak_number) {
     site.at_peak = last;
   }
-  Level change = level - std::exchange(id.level, level);
+  const auto live = live_ids_.try_emplace(id).first;
+  Level change = level - std::exchange(live->second, level);
+  if (level.bytes == 0 && level.blocks == 0 && level.variance == 0) live_ids_.erase(live);
   change.allocated = level.allocated;
   memory.live += change.bytes;
-  site.levels.Set(NextPoint(), last + change);
+  Record(site.levels, last + change);
 }
 
-void TraceBuilder::NotePeak(uint32_t memory, double time) {
-  const auto state = memories_.find(memory);
-  if (state == memories_.end() || state->second.live <= trace_.peaks[memory].bytes) return;
-  trace_.peaks[memory] = {time, state->second.live};
-  ++state->second.peak_number;
+void TraceBuilder::NotePeak(MemoryState& memory, double time) {
+  if (memory.live <= memory.peak.bytes) return;
+  memory.peak = {time, memory.live};
+  ++memory.peak_number;
+}
+
+void TraceBuilder::AddPoint() {
+  trace_.points.push_back(now_);
+  if (changes_ > kMostChanges + 4 * trace_.sites.size()) {
+    most_points_ = std::max(kFewestPoints, trace_.points.size());
+  }
+  if (trace_.points.size() >= most_points_) Thin();
 }
 
 // At even distances, points could fall in step with a sawtooth and make it look like a ramp.
@@ -232,20 +284,25 @@ bool TraceBuilder::IsDue(double time) {
 
 void TraceBuilder::Thin() {
   const double span = trace_.points.back().time - trace_.points.front().time;
-  spacing_ = std::max(2 * span / kMostPoints, 0.001);
+  spacing_ = std::max(2 * span / most_points_, 0.001);
   due_ = 0;
   std::vector<Point> kept;
   std::vector<uint32_t> moved;
   for (const Point& point : trace_.points) {
     moved.push_back(kept.size());
-    now_is_pending_ = kept.size() + 1 == kMostPoints || !IsDue(point.time);
+    now_is_pending_ = kept.size() + 1 == most_points_ || !IsDue(point.time);
     if (!now_is_pending_) kept.push_back(point);
   }
   trace_.points = std::move(kept);
-  for (Site& site : trace_.sites) site.levels.Renumber(moved);
-  for (auto& [key, track] : trace_.counts) track.Renumber(moved);
-  for (auto& [memory, track] : trace_.totals) track.Renumber(moved);
-  trace_.marks_so_far.Renumber(moved);
+  changes_ = 0;
+  const auto renumber = [&](auto& track) {
+    track.Renumber(moved);
+    changes_ += track.changes().size();
+  };
+  for (Site& site : trace_.sites) renumber(site.levels);
+  for (auto& [key, track] : trace_.counts) renumber(track);
+  for (auto& [memory, track] : trace_.totals) renumber(track);
+  renumber(trace_.marks_so_far);
 }
 
 Trace TraceBuilder::Finish() && {
@@ -255,6 +312,9 @@ Trace TraceBuilder::Finish() && {
     if (peak_number_of_site_[index] != memories_[site.memory].peak_number) {
       site.at_peak = site.levels.Last();
     }
+  }
+  for (uint32_t id = 0; id < memories_.size(); ++id) {
+    if (memories_[id].peak.bytes > 0) trace_.peaks[id] = memories_[id].peak;
   }
   return std::move(trace_);
 }

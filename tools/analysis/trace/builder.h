@@ -1,10 +1,10 @@
 // Folds chunks into a Trace. Its memory follows the number of sites, not the length of the run.
 #pragma once
 
+#include <array>
 #include <random>
-#include <unordered_map>
 
-#include "proto/trace.pb.h"
+#include "proto/reader.h"
 #include "tools/analysis/trace/trace.h"
 
 namespace tfmemtrace {
@@ -15,8 +15,8 @@ class TraceBuilder {
  public:
   explicit TraceBuilder(TimeRange range) : range_(range) {}
 
-  // `gaps` is the number of damaged stretches so far.
-  void Add(const proto::Chunk& chunk, uint64_t gaps);
+  // `chunk` is the last that `reader` gave. Throws FormatError past the limits of proto/limits.h.
+  void Add(const proto::Chunk& chunk, const proto::Reader& reader);
 
   // Copy the builder first to go on adding.
   Trace Finish() &&;
@@ -24,25 +24,30 @@ class TraceBuilder {
  private:
   struct MemoryState {
     double live = 0;
+    Peak peak;
     uint32_t peak_number = 0;
   };
 
-  // Several ids may share a site.
-  struct SiteId {
-    uint32_t site = 0;
-    Level level;
-  };
+  // A long run defines the same sites under ever new ids, so an idle id has to cost little.
+  using IdPage = std::array<uint32_t, 32>;  // Each is the site's index plus one, or 0.
+
+  static constexpr size_t kMostPoints = 512;
 
   void AddSite(const proto::Site& site);
-  void Append(Site site);
-  SiteId& FindId(uint32_t id);
+  uint32_t& SlotOf(uint32_t id);
+  uint32_t SiteOf(uint32_t id);
+  void AddCount(const proto::Count& count);
   void AddNote(const proto::Note& note);
   void AddTick(const proto::Tick& tick);
   void AddFailure(const proto::Failure& failure);
   void ApplyLevels(const proto::Levels& levels);
   void TryPeak(const proto::Peak& peak);
-  void SetLevel(SiteId& id, const Level& level);
-  void NotePeak(uint32_t memory, double time);
+  void SetLevel(uint32_t id, const Level& level);
+  static void NotePeak(MemoryState& memory, double time);
+  template <typename Value>
+  void Record(Track<Value>& track, const Value& value);
+  void CheckSize() const;
+  void AddPoint();
   bool IsDue(double time);
   void Thin();
   uint32_t NextPoint() const { return trace_.points.size(); }
@@ -52,10 +57,16 @@ class TraceBuilder {
   Point now_;
   bool now_is_pending_ = false;  // `now_` is in the range, and not yet a point.
   uint64_t gaps_ = 0;
-  std::unordered_map<uint32_t, SiteId> ids_;
-  std::unordered_map<size_t, uint32_t> site_by_content_;
+  uint64_t file_bytes_ = 0;
+  uint64_t site_bytes_ = 0;
+  uint64_t changes_ = 0;  // In all tracks.
+  uint64_t sites_at_failures_ = 0;
+  IdMap<IdPage> id_pages_;
+  IdMap<Level> live_ids_;  // Several ids may share a site.
+  IdMap<uint32_t> site_by_content_;
   std::vector<uint32_t> peak_number_of_site_;
-  std::map<uint32_t, MemoryState> memories_;
+  std::vector<MemoryState> memories_;
+  size_t most_points_ = kMostPoints;
   double spacing_ = 0;
   double due_ = 0;
   std::minstd_rand jitter_;

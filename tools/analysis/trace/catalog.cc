@@ -6,6 +6,16 @@
 namespace tfmemtrace {
 namespace {
 
+// The analysis walks all stages for each finding, and opens a file for each module.
+constexpr size_t kMostStages = 4096;
+constexpr size_t kMostModules = 4096;
+constexpr size_t kEntryBytes = 96;
+
+template <typename Map>
+bool HasRoom(const Map& map, typename Map::key_type id, size_t most) {
+  return map.size() < most || map.contains(id);
+}
+
 template <typename Map>
 const typename Map::mapped_type* Find(const Map& map, typename Map::key_type id) {
   const auto entry = map.find(id);
@@ -20,18 +30,30 @@ MemoryKind KindOf(const proto::Memory& memory) {
 
 }  // namespace
 
-void Catalog::Add(const proto::Chunk& chunk) {
-  for (const proto::Text& text : chunk.texts()) texts_.try_emplace(text.id(), text.value());
+uint64_t Catalog::Add(const proto::Chunk& chunk) {
+  uint64_t dropped = 0;
+  for (const proto::Text& text : chunk.texts()) {
+    const bool added = texts_.try_emplace(text.id(), text.value()).second;
+    if (added) name_bytes_ += kEntryBytes + text.value().size();
+  }
   for (const proto::Frame& frame : chunk.frames()) {
     frames_[frame.id()] = {frame.caller(), frame.file(), frame.function(), frame.line()};
   }
   for (const proto::Op& op : chunk.ops()) ops_[op.id()] = {op.name(), op.type()};
   for (const proto::Stage& stage : chunk.stages()) {
-    stages_[stage.id()] = {stage.consumer(), stage.kind(), stage.built_at()};
+    if (HasRoom(stages_, stage.id(), kMostStages)) {
+      stages_[stage.id()] = {stage.consumer(), stage.kind(), stage.built_at()};
+    } else {
+      ++dropped;
+    }
   }
   for (const proto::Module& module : chunk.modules()) {
-    modules_[module.id()].file = {module.path(), module.build_id(), module.file_size(),
-                                  module.modified_ns()};
+    if (HasRoom(modules_, module.id(), kMostModules)) {
+      modules_[module.id()].file = {module.path(), module.build_id(), module.file_size(),
+                                    module.modified_ns()};
+    } else {
+      ++dropped;
+    }
   }
   for (const proto::Memory& memory : chunk.memories()) {
     if (memory.id() == 0) continue;
@@ -39,14 +61,28 @@ void Catalog::Add(const proto::Chunk& chunk) {
     memories_[memory.id()] = {std::string(name.empty() ? "unknown" : name), KindOf(memory),
                               memory.device()};
   }
+  AddSymbols(chunk);
+  return dropped;
+}
+
+void Catalog::AddSymbols(const proto::Chunk& chunk) {
   for (const proto::Symbols& symbols : chunk.symbols()) {
+    if (!HasRoom(modules_, symbols.module(), kMostModules)) continue;
+    Module& module = modules_[symbols.module()];
     for (const proto::Symbols::Address& address : symbols.addresses()) {
-      Symbols& packed = modules_[symbols.module()].packed[address.address()] = {};
+      Symbols& packed = module.packed[address.address()] = Symbols();
+      packed.reserve(address.symbols_size());
+      name_bytes_ += kEntryBytes;
       for (const proto::Symbols::Symbol& symbol : address.symbols()) {
         packed.push_back({symbol.function(), symbol.file(), symbol.line()});
+        name_bytes_ += kEntryBytes + symbol.function().size() + symbol.file().size();
       }
     }
   }
+}
+
+uint64_t Catalog::Bytes() const {
+  return name_bytes_ + (2 * frames_.size() + ops_.size()) * kEntryBytes;
 }
 
 std::string_view Catalog::Text(Id id) const {

@@ -5,10 +5,10 @@
 #include <map>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "symbolizer/symbolizer.h"
+#include "tools/analysis/trace/id_map.h"
 
 namespace tfmemtrace {
 
@@ -47,7 +47,7 @@ struct Stage {
 
 struct Module {
   ModuleFile file;
-  std::unordered_map<uint64_t, Symbols> packed;  // By address.
+  IdMap<Symbols> packed;  // By address.
 };
 
 // As in trace.proto.
@@ -63,7 +63,11 @@ struct Memory {
 
 class Catalog {
  public:
-  void Add(const proto::Chunk& chunk);
+  // Returns the number of stages and modules that there was no room for.
+  uint64_t Add(const proto::Chunk& chunk);
+
+  // About what it takes of memory, with what the analysis notes on each frame.
+  uint64_t Bytes() const;
 
   std::string_view Text(Id id) const;
   const Frame* FindFrame(Id id) const;
@@ -77,15 +81,18 @@ class Catalog {
   SourceLine LineOf(const Frame& frame) const;
   std::vector<SourceLine> Stack(Id frame) const;  // Innermost first.
 
-  const std::unordered_map<Id, Frame>& frames() const { return frames_; }
+  const IdMap<Frame>& frames() const { return frames_; }
   const std::map<Id, Stage>& stages() const { return stages_; }
   const std::map<uint32_t, Module>& modules() const { return modules_; }
   const std::map<uint32_t, Memory>& memories() const { return memories_; }  // Host too.
 
  private:
-  std::unordered_map<Id, std::string> texts_;
-  std::unordered_map<Id, Frame> frames_;
-  std::unordered_map<Id, Op> ops_;
+  void AddSymbols(const proto::Chunk& chunk);
+
+  uint64_t name_bytes_ = 0;  // Of texts and symbols.
+  IdMap<std::string> texts_;
+  IdMap<Frame> frames_;
+  IdMap<Op> ops_;
   std::map<Id, Stage> stages_;
   std::map<uint32_t, Module> modules_;
   std::map<uint32_t, Memory> memories_ = {{0, {}}};

@@ -1,6 +1,7 @@
 #include "tools/analysis/trace/files.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <chrono>
@@ -51,7 +52,12 @@ TraceFile Peek(const std::string& path) {
   std::ifstream file = Open(path);
   proto::Chunk chunk;
   Reading(path, [&] { proto::Reader(file).Next(chunk); });
-  return {path, ToProcessInfo(chunk.process())};
+  TraceFile trace{path, ToProcessInfo(chunk.process())};
+  // Or an older run would be read in place of one that has lost its first chunk.
+  if (struct stat status = {}; !chunk.has_process() && stat(path.c_str(), &status) == 0) {
+    trace.process.start = status.st_mtime;
+  }
+  return trace;
 }
 
 std::vector<TraceFile> List(const std::string& folder, std::vector<std::string>& problems) {
@@ -80,22 +86,41 @@ std::vector<std::string> LatestRun(const std::string& folder) {
   }
   for (const std::string& problem : problems) LogWarning(problem);
   std::vector<std::string> paths;
-  std::set<std::string> runs;
+  std::set<std::string> others;
+  const TraceFile& latest = traces.back();
+  const std::string run = latest.process.run.empty() ? NamedRun(latest.path) : latest.process.run;
   for (const TraceFile& trace : traces) {
-    const bool belongs = trace.process.run.empty()
-                             ? NamedRun(trace.path) == NamedRun(traces.back().path)
-                             : trace.process.run == traces.back().process.run;
-    if (belongs) paths.push_back(trace.path);
-    if (!trace.process.run.empty()) runs.insert(trace.process.run);
+    const bool by_name = trace.process.run.empty() || latest.process.run.empty();
+    if (by_name ? NamedRun(trace.path) == NamedRun(latest.path) : trace.process.run == run) {
+      paths.push_back(trace.path);
+    } else if (!trace.process.run.empty()) {
+      others.insert(trace.process.run);
+    }
   }
-  if (runs.size() > 1) {
-    LogInfo(fmt::format("reading run {}, the latest of {} in {}", traces.back().process.run,
-                        runs.size(), folder));
+  if (!others.empty()) {
+    LogInfo(fmt::format("reading run {}, the latest of {} in {}", run, others.size() + 1, folder));
   }
   return paths;
 }
 
+// A process that is stopped, or whose disk has stalled, writes nothing and is not dead.
+bool WriterHasItOpen(const Trace& trace) try {
+  for (const fs::directory_entry& task :
+       fs::directory_iterator(fmt::format("/proc/{}/task", trace.process.pid))) {
+    std::string name;
+    std::getline(std::ifstream(task.path() / "comm"), name);
+    if (name != "tfmemtrace") continue;
+    for (const fs::directory_entry& file : fs::directory_iterator(task.path() / "fd")) {
+      if (std::error_code error; fs::equivalent(file, trace.path, error)) return true;
+    }
+  }
+  return false;
+} catch (const fs::filesystem_error&) {
+  return false;
+}
+
 bool IsRunning(const Trace& trace) {
+  if (trace.process.host == HostName() && WriterHasItOpen(trace)) return true;
   std::error_code error;
   const fs::file_time_type written = fs::last_write_time(trace.path, error);
   if (error || fs::file_time_type::clock::now() - written > kFresh) return false;
@@ -172,7 +197,7 @@ TraceLoader::~TraceLoader() = default;
 void TraceLoader::ReadMore(const std::function<void(uint64_t)>& progress) {
   Reading(state_->path, [&] {
     for (proto::Chunk chunk; state_->reader.Next(chunk);) {
-      state_->builder.Add(chunk, state_->reader.gaps());
+      state_->builder.Add(chunk, state_->reader);
       if (progress) progress(state_->reader.position());
     }
   });

@@ -14,7 +14,7 @@ inline constexpr const char* kDefaultTraceFolder = "tfmemtrace-traces";
 
 struct TraceFile {
   std::string path;
-  ProcessInfo process;  // Empty if the file's first chunk is missing.
+  ProcessInfo process;  // If the first chunk is missing, only `start`: when it was last written.
 };
 
 // File names start with the run's id, which places a trace that has lost its first chunk.

@@ -1,6 +1,7 @@
 // A value over time, stored only at the points where it changed.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -24,12 +25,10 @@ class Track {
   Value Last() const { return changes_.empty() ? Value() : changes_.back().value; }
 
   Value At(size_t point) const {
-    Value value{};
-    for (const Change& change : changes_) {
-      if (change.point > point) break;
-      value = change.value;
-    }
-    return value;
+    const auto after =
+        std::partition_point(changes_.begin(), changes_.end(),
+                             [&](const Change& change) { return change.point <= point; });
+    return after == changes_.begin() ? Value() : after[-1].value;
   }
 
   // Moves each change at point p to `moved[p]`, which never falls as p rises.
@@ -40,6 +39,7 @@ class Track {
       changes_[kept++] = {moved[change.point], change.value};
     }
     changes_.resize(kept);
+    changes_.shrink_to_fit();
   }
 
   const std::vector<Change>& changes() const { return changes_; }
