@@ -23,6 +23,18 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers
 include_directories(${PROJECT_SOURCE_DIR})
 include(cmake/dependencies.cmake)
 
+# Compiles the sources of each folder as one, which takes a third of the time. So within a folder,
+# even names in anonymous namespaces have to differ.
+function(tfmemtrace_compile_by_folder target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP "${folder}")
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()
+
 add_subdirectory(proto)
 add_subdirectory(preload)
 add_subdirectory(cupti)

@@ -14,3 +14,6 @@ add_executable(tfmemtrace_cli ${cli_sources})
 set_target_properties(tfmemtrace_cli PROPERTIES OUTPUT_NAME tfmemtrace)
 target_compile_definitions(tfmemtrace_cli PRIVATE TFMEMTRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tfmemtrace_cli PRIVATE tfmemtrace_tools CLI11::CLI11)
+
+tfmemtrace_compile_by_folder(tfmemtrace_tools)
+tfmemtrace_compile_by_folder(tfmemtrace_cli)

@@ -14,7 +14,7 @@ namespace {
 
 constexpr double kAsLong = 0.8;  // Two runs of one job differ by so much.
 constexpr double kLeastSteps = 10;
-constexpr size_t kLeastPoints = 12;
+constexpr size_t kLeastPointsOfCut = 12;
 
 double WorkSeconds(const Process& process) { return process.clock.Seconds(process.work); }
 
@@ -70,7 +70,7 @@ bool WouldHaveShown(const Finding& finding, const Process& other) {
   const size_t first = process.work.first;
   const size_t last =
       std::clamp(process.clock.PointAt(process.clock[first] + seconds),
-                 std::min(first + kLeastPoints, process.work.last), process.work.last);
+                 std::min(first + kLeastPointsOfCut, process.work.last), process.work.last);
   const double least = 0.1 * finding.bytes_per_second * seconds;
   return FindTrend(finding.series, process.clock, {first, last}, least).shape == Trend::kGrowing;
 }

@@ -20,8 +20,6 @@ constexpr double kFull = 0.95;
 // A job's CUDA context and libraries take some of the device too, so this much is "all of it".
 constexpr double kMostOfDevice = 0.75;
 
-uint64_t Less(uint64_t from, uint64_t taken) { return from - std::min(from, taken); }
-
 bool OnGpu(AllocatorKind kind) {
   return kind == kGpuPool || kind == kGpuAsync || kind == kGpuDirect;
 }

@@ -42,6 +42,9 @@ struct OomAdvice {
   std::vector<std::string> fixes;  // A sentence each, the likeliest to help first. Never empty.
 };
 
+// A difference of sizes that stops at 0.
+inline uint64_t Less(uint64_t from, uint64_t taken) { return from > taken ? from - taken : 0; }
+
 AllocatorKind KindOfAllocator(std::string_view name);
 
 OomDiagnosis DiagnoseOom(const OomFacts& facts);

@@ -16,9 +16,7 @@ namespace {
 
 // Less growth than this share of what is in use is not why the memory was full.
 constexpr double kLeastLeak = 0.02;
-constexpr double kLeastGrowth = 1 * kMiB;
-
-uint64_t Less(uint64_t from, uint64_t taken) { return from - std::min(from, taken); }
+constexpr double kLeastGrownHolder = 1 * kMiB;
 
 std::optional<uint64_t> IfKnown(uint64_t bytes) {
   return bytes != 0 ? std::optional(bytes) : std::nullopt;
@@ -138,7 +136,7 @@ class Examiner {
         return std::min(span * finding.bytes_per_second, finding.series[before.last].bytes);
       }
     }
-    const Trend trend = FindTrend(owner.series, process_.clock, before, kLeastGrowth);
+    const Trend trend = FindTrend(owner.series, process_.clock, before, kLeastGrownHolder);
     const bool grows =
         trend.shape == Trend::kGrowing &&
         Recurs({.process = &process_, .owner = owner, .rise = trend.rise, .seen = trend.seen});

@@ -14,9 +14,9 @@ constexpr size_t kFewestBoxes = 100;
 constexpr size_t kSitesPerBox = 2;
 
 // Gives each frame of one process a number, and each site its stack of those.
-class Stacks {
+class SiteStacks {
  public:
-  explicit Stacks(const Process& process) : process_(process) {}
+  explicit SiteStacks(const Process& process) : process_(process) {}
 
   const std::vector<uint32_t>& Of(uint32_t site) {
     const auto [entry, is_new] = stacks_.try_emplace(site);
@@ -50,7 +50,7 @@ struct Box {
 };
 
 // The root comes first, and each box after its parent.
-std::vector<Box> BuildTree(std::span<const Holding> sites, size_t most_sites, Stacks& stacks) {
+std::vector<Box> BuildTree(std::span<const Holding> sites, size_t most_sites, SiteStacks& stacks) {
   const std::vector<uint32_t> smaller = {stacks.Number({.name = "smaller stacks"})};
   std::vector<Box> boxes(1);
   std::unordered_map<uint64_t, uint32_t> children;
@@ -69,7 +69,7 @@ std::vector<Box> BuildTree(std::span<const Holding> sites, size_t most_sites, St
 
 // The largest boxes, as [parent, frame, bytes]. The bytes of the others stay in their parents.
 Json TreeJson(const Process& process, const std::vector<Box>& boxes, size_t most,
-              const Stacks& stacks, FrameTable& frames) {
+              const SiteStacks& stacks, FrameTable& frames) {
   std::vector<uint32_t> order(boxes.size());
   std::iota(order.begin(), order.end(), 0);
   // Being stable, this keeps each parent before its children.
@@ -134,7 +134,7 @@ Json FlamesJson(const Page& page, const Process& process, FrameTable& frames) {
                 std::back_inserter(named));
   }
   NameNativeFrames(process, named);
-  Stacks stacks(process);
+  SiteStacks stacks(process);
   for (const Graph& graph : graphs) {
     const std::vector<Box> boxes = BuildTree(graph.sites, most_sites, stacks);
     json.push_back({{"view", graph.view},

@@ -43,15 +43,15 @@ std::vector<Id> StagesByInterest(const Catalog& catalog, const HeldByStage& held
   return ids;
 }
 
-struct Box {
+struct StageBox {
   PipelineStage stage;
   Held held;
 };
 
 // A stage that the user did not write gets a box only if it holds bytes.
-std::vector<Box> Boxes(const Process& process, const Pipeline& pipeline, std::span<const Id> chain,
+std::vector<StageBox> Boxes(const Process& process, const Pipeline& pipeline, std::span<const Id> chain,
                        const HeldByStage& held) {
-  std::vector<Box> boxes;
+  std::vector<StageBox> boxes;
   for (const Id id : chain) {
     const auto written = std::ranges::find(pipeline, id, &PipelineStage::id);
     const auto bytes = held.find(id);
@@ -94,7 +94,7 @@ Json PipelinesJson(const Page& page, const Process& process) {
     chain.insert(chain.begin(), pipeline.front().id);
     drawn.insert(chain.begin(), chain.end());
     Json stages = Json::array();
-    for (const Box& box : Boxes(process, pipeline, chain, held)) {
+    for (const StageBox& box : Boxes(process, pipeline, chain, held)) {
       stages.push_back({{"name", box.stage.name},
                         {"where", box.stage.line ? ShortLocation(*box.stage.line) : ""},
                         {"end", Whole(box.held.series[process.last_busy].bytes)},
