@@ -3,7 +3,7 @@
 const OPEN_PIPELINES = 4;
 
 function stageBox({ name, where, end, most, growing }, largest) {
-  const holds = most >= 0.01 * largest && most > 0;
+  const holds = most >= 0.05 * largest && most > 0;
   const colour = growing ? "var(--alarm-0)" : "var(--series-1)";
   const peak = holds && most > 1.1 * end && html("small", {}, `peak ${formatBytes(most)}`);
   return html(
@@ -23,11 +23,15 @@ function stageBox({ name, where, end, most, growing }, largest) {
 function showPipelines(section, { shown, more }, note) {
   section.hidden = document.querySelector("a[href='#pipelines']").hidden = shown.length === 0;
   const largest = highest(shown.flat().map(({ most }) => most));
-  const rows = shown.map((stages) =>
-    html("ol.pipeline", {}, stages.map((stage) => stageBox(stage, largest))),
-  );
-  const rest = rows.splice(OPEN_PIPELINES);
-  const hint = "What each stage holds at the end, before any teardown.";
+  const holds = (stages) => stages.some(({ most }) => most > 0);
+  const rows = shown.map((stages) => {
+    const boxes = stages.map((stage) => stageBox(stage, largest));
+    return html(holds(stages) ? "ol.pipeline" : "ol.pipeline.empty", {}, boxes);
+  });
+  const rest = rows.splice(clamp(shown.filter(holds).length, 1, OPEN_PIPELINES));
+  const hint = largest
+    ? "What each stage holds at the end, before any teardown."
+    : "No stage was seen to hold memory.";
   replace(
     section,
     heading("tf.data pipelines", note),

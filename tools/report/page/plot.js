@@ -7,7 +7,7 @@ const LIMIT_REACH = 2;
 
 function byteTicks(top) {
   const unit = 1024 ** Math.floor(Math.log2(Math.max(top / 2, 1)) / 10);
-  const steps = [0.5, 1, 2, 5, 10, 20, 50, 100, 200, 512].map((step) => step * unit);
+  const steps = [0.5, 1, 2, 5, 10, 20, 50, 100, 256, 512].map((step) => step * unit);
   return multiples(steps.find((step) => step >= 1 && top / step <= 6) ?? top, 0, top);
 }
 

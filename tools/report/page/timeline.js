@@ -22,11 +22,14 @@ function colourOwners(owners) {
   });
 }
 
-// From the bottom up. What has a finding lies on top, where it bends no other layer.
-function stackLayers(parts) {
-  const rank = ({ verdict }) => (verdict === "growing" ? 2 : verdict ? 1 : 0);
+// From the bottom up. What moves most during the work lies on top, where it bends no other layer.
+function stackLayers(parts, [first, last]) {
+  const swing = ({ series }) => {
+    const during = series.slice(first, last + 1);
+    return Math.max(...during) - Math.min(...during);
+  };
   const layers = parts.filter(({ colour }) => colour);
-  layers.sort((a, b) => rank(a) - rank(b) || highest(b.series) - highest(a.series));
+  layers.sort((a, b) => swing(a) - swing(b));
   const others = parts.filter(({ colour }) => !colour).map(({ series }) => series);
   if (others.length === 0) return layers;
   return [{ name: "others", colour: "var(--others)", series: others.reduce(sumSeries) }, ...layers];
@@ -36,6 +39,7 @@ class Timeline {
   constructor(section, timeline, note, memory, selection) {
     this.timeline = timeline;
     this.whole = [0, timeline.times.length - 1];
+    this.judged = timeline.work[0] < timeline.end ? [timeline.work[0], timeline.end] : this.whole;
     this.chart = timeline.charts.find((chart) => chart.memory === memory) ?? timeline.charts[0];
     this.by = "owner";
     this.window = this.whole;
@@ -59,7 +63,7 @@ class Timeline {
       section,
       heading(
         "Timeline",
-        note,
+        note ? `Live bytes in ${note}` : "Live bytes",
         choice("Memory", charts, this.chart, choose("chart")),
         choice("Layers", groupings, this.by, choose("by")),
       ),
@@ -90,9 +94,10 @@ class Timeline {
   }
 
   press(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
     const [first, last] = this.window;
     const at = this.cursor ?? first;
-    const step = event.altKey ? 1 : Math.ceil((last - first) / 50);
+    const step = Math.ceil((last - first) / 50);
     const target = { ArrowLeft: at - step, ArrowRight: at + step, Home: first, End: last }[event.key];
     if (target !== undefined) {
       this.anchor ??= at;
@@ -140,7 +145,7 @@ class Timeline {
       this.by === "owner"
         ? colourOwners(chart.owners)
         : chart.subsystems.map((part) => ({ ...part, colour: subsystemColour(part.name) }));
-    const layers = stackLayers(this.parts);
+    const layers = stackLayers(this.parts, this.judged);
     this.plot = new Plot(this.timeline, chart, layers, this.window, this.surface.clientWidth);
     this.overlay = svg("g");
     replace(this.picture, this.plot.draw(), this.overlay);
@@ -158,10 +163,9 @@ class Timeline {
   }
 
   showChanges() {
-    const { times, work, end } = this.timeline;
+    const { times } = this.timeline;
     const zoomed = this.window !== this.whole;
-    const judged = work[0] < end ? [work[0], end] : this.whole;
-    const range = this.selection ?? (zoomed ? this.window : judged);
+    const range = this.selection ?? (zoomed ? this.window : this.judged);
     const [from, to] = range.map((point) => `${times[point]}s`);
     const hint = this.selection
       ? ["For a verdict on this range, report with ", html("code", {}, `--from ${from} --to ${to}`)]

@@ -6,7 +6,7 @@ function shareTable(rows, whole) {
     html(
       "tr",
       {},
-      html("th", { scope: "row" }, name, note && html("span.tag.growing", {}, note)),
+      html("th", { scope: "row", title: name }, name, note && html("span.tag.growing", {}, note)),
       html("td", {}, formatBytes(bytes)),
       html("td.bar", {}, meter(bytes / whole, colour)),
     );
