@@ -1,13 +1,15 @@
-"""The page of traces that are huge, tiny or cut, and where it is written."""
+"""The page of traces that are huge, tiny or out of memory, and where it is written."""
 
 import os
 import pty
 import subprocess
 
 import pytest
-from harness import COMMAND, Job, tfmemtrace
+from harness import BUILD, COMMAND, Job, tfmemtrace
 from playwright.sync_api import expect
 from report_pages import PROGRAMS, data_of, write_page
+
+DOUBLES = BUILD / "tests/cuda"
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +22,7 @@ def tiny(tmp_path_factory):
 def test_a_huge_run_is_folded_and_loses_no_byte(job, tab):
     job.python("-S", PROGRAMS / "sprawl.py", TFMEMTRACE_SAMPLE="exact")
     path = write_page(job)
-    assert path.stat().st_size < 5_000_000
+    assert 2_000_000 < path.stat().st_size < 5_000_000
     page = tab.open(path)
     data, report = data_of(page), job.report()
     assert len(data["processes"]) < data["processCount"] == len(report["processes"])
@@ -33,7 +35,7 @@ def test_a_huge_run_is_folded_and_loses_no_byte(job, tab):
         sum(sum(part["series"][:end]) for part in chart[by]) for by in ["owners", "subsystems"]
     )
     roots = {graph["view"]: graph["boxes"][0][2] for graph in parent["flames"]}
-    assert by_owner == by_subsystem == roots["end"] > 8000 * 4096
+    assert by_owner == by_subsystem == roots["end"] > 2000 * 4096
 
     other = data["processes"][1]["label"]
     page.get_by_label("Process", exact=True).select_option(label=other)
@@ -49,6 +51,23 @@ def test_a_run_with_next_to_nothing_in_it(tiny, tab, arguments):
     page.locator(".plot").click()
     page.keyboard.press("Shift+End")
     assert "NaN" not in page.locator("main").inner_html()
+
+
+@pytest.mark.skipif(not DOUBLES.exists(), reason="CMake found no CUDA headers for the doubles")
+def test_a_failed_allocation_comes_first(job, tab):
+    job.python("-S", PROGRAMS / "fill_device.py", LD_LIBRARY_PATH=DOUBLES, CUDA_VISIBLE_DEVICES=0)
+    page = tab.open(write_page(job))
+    [failure] = job.report()["out_of_memory"]
+    expect(page.locator("h1")).to_contain_text("Out of memory")
+    card = page.locator(".card").first
+    expect(card.locator("h3")).to_contain_text("cuda:0 could not allocate 500 MiB at fill_device")
+    expect(card.locator("tr")).to_contain_text("700 MiB")
+    for text in [failure["explanation"], *failure["advice"], "return cuda_malloc("]:
+        expect(card).to_contain_text(text)
+    expect(page.locator("#timeline [aria-pressed=true]").first).to_have_text("cuda:0")
+    expect(page.locator("text.event")).to_have_text("out of memory")
+    expect(page.locator(".line.limit")).to_have_count(1)
+    expect(page.locator("#totals .asides")).to_contain_text("peak 700 MiB")
 
 
 def test_a_pipe_gets_the_page_and_a_terminal_a_file(tiny):

@@ -2,10 +2,12 @@
 #include <algorithm>
 
 #include "tools/analysis/summary.h"
+#include "tools/common/progress.h"
 #include "tools/common/text.h"
 #include "tools/common/units.h"
 #include "tools/report/html_page.h"
 #include "tools/report/html_parts.h"
+#include "tools/report/pool_wording.h"
 #include "tools/report/render.h"
 #include "tools/report/wording.h"
 
@@ -24,7 +26,7 @@ std::vector<const Process*> ChooseProcesses(const Analysis& analysis, size_t mos
     if (chosen.size() < most && std::ranges::count(chosen, process) == 0) chosen.push_back(process);
   };
   for (const auto& process : analysis.processes) {
-    if (!process->trace.failures.empty()) choose(process.get());
+    if (!std::ranges::all_of(process->trace.failures, &Failure::recoverable)) choose(process.get());
   }
   for (const Finding& finding : analysis.findings) choose(finding.process);
   for (const auto& process : analysis.processes) choose(process.get());
@@ -58,6 +60,21 @@ Json PeaksJson(const Page& page, const Process& process, const std::vector<PeakH
   return peaks;
 }
 
+Json PoolsJson(const Page& page, const Process& process, const std::vector<PoolUse>& all) {
+  Json pools = Json::array();
+  for (const PoolUse& pool : all) {
+    if (pool.process != &process || pools.size() == page.limits.memories) continue;
+    pools.push_back(
+        {{"name", pool.memory.name},
+         {"figures", DescribeUse(pool)},
+         {"inUse", pool.in_use},
+         {"peak", pool.peak},
+         {"capacity", std::max(pool.reserved != 0 ? pool.reserved : pool.limit, pool.peak)},
+         {"note", pool.note}});
+  }
+  return pools;
+}
+
 Json SubsystemsJson(const Analysis& analysis) {
   Json subsystems = Json::array();
   for (const SubsystemTotal& total : TotalsBySubsystem(analysis)) {
@@ -72,14 +89,18 @@ Json SubsystemsJson(const Analysis& analysis) {
 Json PageJson(const Page& page) {
   const Analysis& analysis = page.analysis;
   const std::vector<PeakHolders> peaks = FindPeaks(analysis);
+  const std::vector<PoolUse> pools = FindPoolUse(analysis);
+  Progress progress("drawing", page.processes.size());
   FrameTable frames;
   Json processes = Json::array();
   for (const Process* process : page.processes) {
+    progress.Update(processes.size());
     processes.push_back({{"label", process->label},
                          {"timeline", TimelineJson(page, *process)},
                          {"pipelines", PipelinesJson(page, *process)},
                          {"flames", FlamesJson(page, *process, frames)},
                          {"rss", RssJson(*process)},
+                         {"pools", PoolsJson(page, *process, pools)},
                          {"peaks", PeaksJson(page, *process, peaks)}});
   }
   const size_t warnings = std::min(analysis.warnings.size(), page.limits.rows);
@@ -89,6 +110,7 @@ Json PageJson(const Page& page) {
       {"run", DescribeRun(analysis)},
       {"warnings", std::vector(analysis.warnings.begin(), analysis.warnings.begin() + warnings)},
       {"warningCount", analysis.warnings.size()},
+      {"failures", FailuresJson(page)},
       {"findings", FindingsJson(page)},
       {"findingCount", analysis.findings.size()},
       {"subsystems", SubsystemsJson(analysis)},
@@ -141,15 +163,14 @@ size_t Page::ShareOf(const Process& process, size_t limit) const {
 
 std::vector<uint32_t> Page::MemoriesOf(const Process& process) const {
   std::map<uint32_t, double> peaks;
-  for (const auto& [memory, peak] : process.trace.peaks) peaks[memory] = peak.bytes;
-  for (const Owner& owner : process.owners) peaks.try_emplace(owner.memory);
-  for (const auto& [memory, totals] : process.trace.totals) peaks.try_emplace(memory);
+  for (const Owner& owner : process.owners) peaks[owner.memory] += owner.at_peak.bytes;
   peaks.erase(0);
   std::vector<uint32_t> memories = {0};
   for (const auto& [memory, peak] : peaks) memories.push_back(memory);
   std::stable_sort(memories.begin() + 1, memories.end(),
                    [&](uint32_t a, uint32_t b) { return peaks[a] > peaks[b]; });
   memories.resize(std::min(memories.size(), limits.memories));
+  std::ranges::sort(memories);
   return memories;
 }
 

@@ -1,8 +1,9 @@
-// The findings of the HTML report, each with its source lines, stack and curve.
+// The findings of the HTML report, and its failed allocations, each with its source lines.
 #include <algorithm>
 
 #include "tools/common/units.h"
 #include "tools/report/html_parts.h"
+#include "tools/report/pool_wording.h"
 #include "tools/report/source.h"
 #include "tools/report/wording.h"
 
@@ -10,6 +11,7 @@ namespace tfmemtrace::report::html {
 namespace {
 
 constexpr uint32_t kSourceContext = 2;
+constexpr size_t kMostHolders = 8;
 
 Json SourceJson(const Page& page, const Process& process,
                 const std::optional<SourceLine>& location) {
@@ -71,15 +73,55 @@ Json FindingJson(const Page& page, const Finding& finding) {
           {"rise", {finding.rise.first, finding.rise.last}}};
 }
 
+Json ErrorJson(const Page& page, const PostMortem& failure) {
+  const Process& process = *failure.process;
+  Json facts = Json::array();
+  for (const Fact& fact : FactsOf(failure)) {
+    facts.push_back({{"label", fact.label}, {"text", fact.text}});
+  }
+  Json holders = Json::array();
+  for (const Holder& holder : NotableHolders(failure)) {
+    if (holders.size() == kMostHolders) break;
+    holders.push_back({{"name", DescribeHolder(failure, holder)},
+                       {"bytes", Whole(holder.bytes)},
+                       {"growing", holder.grown > 0}});
+  }
+  return {{"title", DescribeFailure(failure) + InProcess(page.analysis, process)},
+          {"where", Whereabouts(*failure.asker)},
+          {"location", LocationJson(process, failure.asker->location)},
+          {"source", SourceJson(page, process, failure.asker->location)},
+          {"facts", facts},
+          {"holders", holders},
+          {"why", failure.advice.explanation},
+          {"fixes", failure.advice.fixes},
+          {"process", page.IndexOf(&process)},
+          {"memory", failure.asker->memory}};
+}
+
 }  // namespace
+
+Json FailuresJson(const Page& page) {
+  Json errors = Json::array();
+  Json recoveries = Json::array();
+  size_t hidden = 0;
+  for (const PostMortem& failure : FindPostMortems(page.analysis)) {
+    if (!page.Shows((failure.recoverable ? recoveries : errors).size())) {
+      ++hidden;
+    } else if (failure.recoverable) {
+      recoveries.push_back(DescribeRecovery(failure) + InProcess(page.analysis, *failure.process) +
+                           ".");
+    } else {
+      errors.push_back(ErrorJson(page, failure));
+    }
+  }
+  return {{"errors", errors}, {"recoveries", recoveries}, {"hidden", hidden}};
+}
 
 Json FindingsJson(const Page& page) {
   Json findings = Json::array();
   std::map<Verdict, size_t> counts;
   for (const Finding& finding : page.analysis.findings) {
-    const size_t index = counts[finding.verdict]++;
-    if (!page.options.Shows(index) || index >= page.limits.rows) continue;
-    findings.push_back(FindingJson(page, finding));
+    if (page.Shows(counts[finding.verdict]++)) findings.push_back(FindingJson(page, finding));
   }
   return findings;
 }

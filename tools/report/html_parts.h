@@ -26,6 +26,8 @@ struct Page {
   Limits limits;
   std::vector<const Process*> processes;  // Those that are drawn.
 
+  bool Shows(size_t index) const { return options.Shows(index) && index < limits.rows; }
+
   // Null for a process that is not drawn.
   Json IndexOf(const Process* process) const;
 
@@ -41,6 +43,7 @@ Json SeriesJson(const Series& series);
 Json TimesJson(const Clock& clock);
 
 Json FindingsJson(const Page& page);
+Json FailuresJson(const Page& page);
 
 Json TimelineJson(const Page& page, const Process& process);
 

@@ -109,7 +109,7 @@ Json EventsJson(const Process& process, uint32_t chart) {
   for (const Failure& failure : trace.failures) {
     if (failure.recoverable || failure.site >= trace.sites.size()) continue;
     if (InChart(process, trace.sites[failure.site].memory, chart)) {
-      events.push_back({{"time", failure.time}, {"label", "out of memory"}});
+      events.push_back({{"time", failure.time}, {"label", "out of memory"}, {"failure", true}});
     }
   }
   if (trace.ending == Ending::kDied && trace.reaches_end) {

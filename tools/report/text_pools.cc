@@ -1,81 +1,25 @@
 #include "tools/report/text_pools.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
-#include "tools/analysis/pools.h"
-#include "tools/analysis/post_mortem.h"
 #include "tools/common/units.h"
+#include "tools/report/pool_wording.h"
 #include "tools/report/text_layout.h"
-#include "tools/report/wording.h"
 
 namespace tfmemtrace::report {
 namespace {
 
-constexpr double kLeastShareShown = 0.005;
-
-std::string InProcess(const Analysis& analysis, const Process& process) {
-  return analysis.processes.size() > 1 ? ", in " + process.label : "";
-}
-
-std::string Request(const PostMortem& failure) {
-  std::string text = FormatBytes(failure.facts.requested.value_or(0));
-  if (!failure.op.empty()) text += fmt::format(" for op {}", failure.op);
-  return text + " at " + Whereabouts(*failure.asker);
-}
-
-// A job may catch the error, as one that searches for a batch size does.
-std::string When(const PostMortem& failure) {
-  const Process& process = *failure.process;
-  std::string text = FormatClock(failure.time);
-  if (failure.count > 1) {
-    text +=
-        fmt::format(", the first of {} until {}", failure.count, FormatClock(failure.last_time));
-  }
-  const Ending ending = process.trace.ending;
-  if (!process.trace.reaches_end || (ending != Ending::kExited && ending != Ending::kDied)) {
-    return text;
-  }
-  const double after = process.trace.points.back().time - failure.last_time;
-  return text + "; the process ended " +
-         (after < 1 ? "just after" : FormatDuration(after) + " later");
-}
-
-std::string State(const OomFacts& facts) {
-  std::string text = "in use " + FormatBytes(facts.in_use.value_or(0));
-  for (const auto& [name, bytes] : {std::pair{"reserved", facts.reserved},
-                                    {"limit", facts.limit},
-                                    {"largest free block", facts.largest_free}}) {
-    if (bytes) text += fmt::format(", {} {}", name, FormatBytes(*bytes));
-  }
-  return text;
-}
-
-std::string Shares(const DeviceShares& device) {
-  std::vector<std::string> parts;
-  for (const auto& [name, bytes] : {std::pair{"pools", device.pools},
-                                    {"CUDA calls", device.direct},
-                                    {"not seen", device.unseen},
-                                    {"free", device.free}}) {
-    if (bytes != 0) parts.push_back(fmt::format("{} {}", name, FormatBytes(bytes)));
-  }
-  return fmt::format("{}: {} = {}", device.name, FormatBytes(device.total),
-                     fmt::join(parts, " + "));
-}
-
 std::string Holders(const PostMortem& failure, const Options& options, const Terminal& terminal) {
   std::string text;
-  for (size_t i = 0; i < failure.holders.size() && options.Shows(i); ++i) {
-    const Holder& holder = failure.holders[i];
-    if (holder.bytes < kLeastShareShown * failure.holders.front().bytes) break;
-    std::string cells = fmt::format("{:>9}  {}", FormatBytes(holder.bytes),
-                                    DescribeOwner(*failure.process, *holder.owner));
-    if (holder.owner->memory != failure.asker->memory) {
-      cells += ", in " + failure.process->MemoryOf(*holder.owner).name;
-    }
-    text += TableRow(i == 0 ? "   held by" : "", cells + (holder.grown > 0 ? ", growing" : ""),
-                     terminal);
+  const std::span<const Holder> holders = NotableHolders(failure);
+  for (size_t i = 0; i < holders.size() && options.Shows(i); ++i) {
+    text += TableRow(
+        i == 0 ? "   held by" : "",
+        fmt::format("{:>9}  {}{}", FormatBytes(holders[i].bytes),
+                    DescribeHolder(failure, holders[i]), holders[i].grown > 0 ? ", growing" : ""),
+        terminal);
   }
   return text;
 }
@@ -84,39 +28,14 @@ std::string RenderError(const PostMortem& failure, const std::string& whose, con
                         const Terminal& terminal) {
   constexpr std::string_view kTitle = "OUT OF MEMORY";
   const Terminal plain{.width = terminal.width};
-  const std::string what = failure.facts.allocator + " could not allocate " + Request(failure);
+  const std::string what = DescribeFailure(failure) + whose;
   std::string text = "\n" + terminal.Paint(Style::kRed, kTitle) +
-                     plain.Row("", kTitle.size() + 1, what + whose).substr(kTitle.size()) +
-                     Section("   when", {When(failure)}, terminal);
-  if (const MemoryKind kind = failure.process->MemoryOf(*failure.asker).kind;
-      kind != MemoryKind::kDevice && kind != MemoryKind::kPinned) {
-    text += Section("   pool", {State(failure.facts)}, terminal);
-  }
-  if (failure.device) text += Section("   device", {Shares(*failure.device)}, terminal);
+                     plain.Row("", kTitle.size() + 1, what).substr(kTitle.size());
+  for (const Fact& fact : FactsOf(failure))
+    text += Section("   " + fact.label, {fact.text}, terminal);
   return text + Holders(failure, options, terminal) +
          Section("   why", {failure.advice.explanation}, terminal) +
          Section("   fix", failure.advice.fixes, terminal);
-}
-
-std::string DescribeRecovery(const PostMortem& failure) {
-  return fmt::format("{} refused {}. The caller could do without, and may have run slower",
-                     failure.facts.allocator,
-                     failure.count == 1
-                         ? Request(failure)
-                         : fmt::format("{} requests, such as {}", failure.count, Request(failure)));
-}
-
-std::string Figures(const PoolUse& pool) {
-  std::string text =
-      fmt::format("in use {}, peak {}", FormatBytes(pool.in_use), FormatBytes(pool.peak));
-  if (!pool.utilisation) return text;
-  const bool is_device = pool.memory.kind == MemoryKind::kDevice;
-  text += fmt::format(" = {:.0f}% of {} {}", 100 * *pool.utilisation,
-                      FormatBytes(pool.reserved != 0 ? pool.reserved : pool.limit),
-                      is_device ? "on the device" : "reserved");
-  if (pool.reserved != 0 && pool.limit > pool.reserved)
-    text += ", limit " + FormatBytes(pool.limit);
-  return text;
 }
 
 }  // namespace
@@ -148,7 +67,7 @@ std::string RenderPools(const Analysis& analysis, const Options& options,
   const PoolUse* explained = nullptr;  // Once is enough for a machine full of GPUs.
   for (const PoolUse& pool : pools) {
     if (!options.Shows(rows.size())) break;
-    rows.push_back(fmt::format("{}: {}{}", pool.memory.name, Figures(pool),
+    rows.push_back(fmt::format("{}: {}{}", pool.memory.name, DescribeUse(pool),
                                InProcess(analysis, *pool.process)));
     if (explained == nullptr && !pool.note.empty()) explained = &pool;
   }

@@ -3,7 +3,7 @@
 import ctypes
 import subprocess
 
-LINES = 8000
+FILES = 2000
 CHILDREN = 34
 
 mark = ctypes.CDLL(None).tfmemtrace_mark
@@ -13,7 +13,7 @@ for _ in range(CHILDREN):
     subprocess.run(["sort", "/dev/null"], check=True)
 
 # Each "<" takes six bytes in the page.
-for number in range(LINES):
-    exec(compile("kept.append(bytearray(4096))", f"/{'<' * 200}/{number}.py", "exec"))
-    if number % 20 == 0:
-        mark(b"step %d" % number)
+NESTED_CALLS = "(lambda:\n" * 12 + "kept.append(bytearray(4096))" + ")()" * 12
+for number in range(FILES):
+    exec(compile(NESTED_CALLS, f"/{'<' * 200}/{number}.py", "exec"))
+    mark(b"step %d" % number)

@@ -16,7 +16,7 @@ def make_dataset():
     images = tf.data.Dataset.range(64).map(load_image).repeat()
     # </script><!-- <script>alert(2)</script>
     images = images.cache()  # LEAK
-    return images.batch(8)
+    return images.batch(8).prefetch(1)
 
 
 batches = iter(make_dataset())

@@ -2,6 +2,7 @@
 
 const OPEN_FINDINGS = 3;
 const OPEN_WARNINGS = 3;
+const SHORT_STACK = 4;
 
 // It stops before the teardown, which would make a leak look as if it had been freed.
 function sparkline({ times, series, end, verdict }) {
@@ -52,10 +53,13 @@ function stackListing(stack) {
       name,
       html("span", {}, formatPlace(baseName(file), line)),
     );
+  const own = stack.filter(({ user }) => user);
+  const places = [...new Set(own.map(({ file, line }) => formatPlace(baseName(file), line)))];
+  const callers = places.length > 1 && html("code", {}, places.slice(0, SHORT_STACK).join(" ← "));
   return html(
     "details.stack",
     {},
-    html("summary", {}, "Largest stack"),
+    html("summary", {}, "Largest stack", callers),
     html("ol", {}, stack.map(row)),
   );
 }
@@ -109,7 +113,7 @@ function plateauList(plateaus, report) {
     return html("li", {}, text, sparkline(finding));
   };
   return html(
-    "div.card.plateaus",
+    "div.card.asides",
     {},
     html("h3", {}, "Not leaks", html("small", {}, "These grew, and then held level.")),
     html("ul", {}, plateaus.map(row)),
@@ -132,15 +136,23 @@ function leftOut(count) {
 function showVerdict(section, report, reveal) {
   const problems = report.findings.filter(({ verdict }) => verdict !== "plateau");
   const plateaus = report.findings.filter(({ verdict }) => verdict === "plateau");
-  const hidden = report.findingCount - report.findings.length;
+  const { errors, recoveries } = report.failures;
+  const hidden = report.findingCount - report.findings.length + report.failures.hidden;
   replace(
     section,
-    html(`h1.${report.verdict}`, {}, capitalise(report.verdict)),
+    html(
+      "h1",
+      {},
+      errors.length > 0 && html("span.failure", {}, "Out of memory"),
+      html(`span.${report.verdict}`, {}, capitalise(report.verdict)),
+    ),
     html("p.headline", {}, report.headline),
     html("p.note.run", {}, `Run ${report.run}`),
     report.warningCount > 0 && warningList(report),
+    errors.map((failure, index) => failureCard(failure, index, reveal)),
     problems.map((finding, index) => findingCard(finding, index, reveal)),
     plateaus.length > 0 && plateauList(plateaus, report),
+    recoveries.length > 0 && recoveryList(recoveries),
     hidden > 0 && leftOut(hidden),
   );
 }

@@ -39,6 +39,7 @@ class FlameGraph {
       onpointerleave: () => this.describe(null),
     });
     const memories = [...new Map(graphs.map((graph) => [graph.memory, graph.name]))];
+    memories.sort(([a], [b]) => a - b);
     const chooseMemory = (chosen) => {
       const within = graphs.filter((graph) => graph.memory === chosen);
       this.graph = within.find(({ view }) => view === this.graph.view) ?? within[0];

@@ -8,7 +8,7 @@ const frames = report.frames.map(([name, file, line, kind]) => ({ name, file, li
 function showProcess(index, memory = null, selection = null) {
   const process = report.processes[index];
   const note = report.processCount > 1 && process.label;
-  memory ??= report.findings.find((each) => each.process === index)?.memory ?? 0;
+  memory ??= [...report.failures.errors, ...report.findings].find((each) => each.process === index)?.memory ?? 0;
   byId("process").value = index;
   new Timeline(byId("timeline"), process.timeline, note, memory, selection);
   showPipelines(byId("pipelines"), process.pipelines, note);

@@ -2,8 +2,8 @@
 
 const PLOT = { height: 320, left: 62, right: 10, top: 24, bottom: 26, letter: 6.6 };
 
-// A limit further above the data than this would flatten it.
-const LIMIT_REACH = 2;
+// A limit further above the data than this would flatten it. It is drawn anyway if it was hit.
+const LIMIT_REACH = 2.5;
 
 function byteTicks(top) {
   const unit = 1024 ** Math.floor(Math.log2(Math.max(top / 2, 1)) / 10);
@@ -40,7 +40,8 @@ class Plot {
     const most = (series) => highest(series.slice(first, last + 1));
     const own = chart.lines.filter(({ kind }) => kind === "total").map(({ series }) => series);
     const data = highest([this.edges.at(-1), ...own].map(most));
-    const fits = ({ series }) => most(series) <= LIMIT_REACH * data;
+    const hit = chart.events.some(({ failure }) => failure);
+    const fits = ({ series }) => hit || most(series) <= LIMIT_REACH * data;
     this.lines = chart.lines.filter(fits);
     this.top = 1.06 * highest([data, 1024, ...this.lines.map(({ series }) => most(series))]);
   }
@@ -122,9 +123,11 @@ class Plot {
       const corners = [...this.corners(this.edges[i + 1]), ...this.corners(this.edges[i]).reverse()];
       return svg("polygon", { class: "layer", points: corners.join(" "), style: { fill: colour } });
     });
-    const lines = this.lines.map(({ kind, series }) =>
-      svg("polyline", { class: `line ${kind}`, points: this.corners(series).join(" ") }),
-    );
+    const lines = this.lines.map(({ kind, series }) => {
+      const known = (_, i) => kind !== "limit" || series[this.first + i] > 0;
+      const points = this.corners(series).filter(known).join(" ");
+      return svg("polyline", { class: `line ${kind}`, points });
+    });
     return svg("g", {}, this.axes(), areas, lines, this.notes());
   }
 }

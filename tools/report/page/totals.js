@@ -1,4 +1,4 @@
-// What puts the findings in proportion: live bytes by subsystem, the parts of RSS, and the peaks.
+// What puts the findings in proportion: live bytes by subsystem, RSS, pools and peaks.
 
 // `rows` have a name and bytes, and may have a note and a colour.
 function shareTable(rows, whole) {
@@ -19,6 +19,26 @@ function totalCard(title, bytes, note, rows) {
   return html("div.card", {}, titles, shareTable(rows, bytes));
 }
 
+// The bar is the pool's capacity, with its peak and its last use drawn within it.
+function poolList(pools) {
+  const bar = ({ inUse, peak, capacity }) =>
+    html(
+      "span.gauge",
+      {},
+      meter(peak / capacity, "var(--frame-framework)"),
+      meter(inUse / capacity, "var(--series-5)"),
+    );
+  const row = (pool) =>
+    html("li", {}, html("div", {}, html("b", {}, pool.name), " ", pool.figures), bar(pool));
+  const note = pools.find((pool) => pool.note)?.note;
+  return html(
+    "div.card.asides",
+    {},
+    html("h3", {}, "Pools and devices"),
+    html("ul", {}, pools.map(row), note && html("li.note", {}, note)),
+  );
+}
+
 function showTotals(section, report, process, note) {
   const live = report.subsystems.map((row) => ({ ...row, colour: subsystemColour(row.name) }));
   const sum = live.reduce((bytes, row) => bytes + row.bytes, 0);
@@ -28,6 +48,7 @@ function showTotals(section, report, process, note) {
   replace(
     section,
     heading("Totals", note),
+    process.pools.length > 0 && poolList(process.pools),
     html(
       "div.cards",
       {},

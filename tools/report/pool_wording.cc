@@ -1,0 +1,114 @@
+#include "tools/report/pool_wording.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "tools/common/units.h"
+#include "tools/report/wording.h"
+
+namespace tfmemtrace::report {
+namespace {
+
+constexpr double kLeastShareShown = 0.005;
+
+std::string Request(const PostMortem& failure) {
+  std::string text = FormatBytes(failure.facts.requested.value_or(0));
+  if (!failure.op.empty()) text += fmt::format(" for op {}", failure.op);
+  return text + " at " + Whereabouts(*failure.asker);
+}
+
+// A job may catch the error, as one that searches for a batch size does.
+std::string When(const PostMortem& failure) {
+  const Process& process = *failure.process;
+  std::string text = FormatClock(failure.time);
+  if (failure.count > 1) {
+    text +=
+        fmt::format(", the first of {} until {}", failure.count, FormatClock(failure.last_time));
+  }
+  const Ending ending = process.trace.ending;
+  if (!process.trace.reaches_end || (ending != Ending::kExited && ending != Ending::kDied)) {
+    return text;
+  }
+  const double after = process.trace.points.back().time - failure.last_time;
+  return text + "; the process ended " +
+         (after < 1 ? "just after" : FormatDuration(after) + " later");
+}
+
+std::string State(const OomFacts& facts) {
+  std::string text = "in use " + FormatBytes(facts.in_use.value_or(0));
+  for (const auto& [name, bytes] : {std::pair{"reserved", facts.reserved},
+                                    {"limit", facts.limit},
+                                    {"largest free block", facts.largest_free}}) {
+    if (bytes) text += fmt::format(", {} {}", name, FormatBytes(*bytes));
+  }
+  return text;
+}
+
+std::string Shares(const DeviceShares& device) {
+  std::vector<std::string> parts;
+  for (const auto& [name, bytes] : {std::pair{"pools", device.pools},
+                                    {"CUDA calls", device.direct},
+                                    {"not seen", device.unseen},
+                                    {"free", device.free}}) {
+    if (bytes != 0) parts.push_back(fmt::format("{} {}", name, FormatBytes(bytes)));
+  }
+  return fmt::format("{}: {} = {}", device.name, FormatBytes(device.total),
+                     fmt::join(parts, " + "));
+}
+
+}  // namespace
+
+std::string InProcess(const Analysis& analysis, const Process& process) {
+  return analysis.processes.size() > 1 ? ", in " + process.label : "";
+}
+
+std::string DescribeFailure(const PostMortem& failure) {
+  return failure.facts.allocator + " could not allocate " + Request(failure);
+}
+
+std::vector<Fact> FactsOf(const PostMortem& failure) {
+  std::vector<Fact> facts = {{"when", When(failure)}};
+  if (const MemoryKind kind = failure.process->MemoryOf(*failure.asker).kind;
+      kind != MemoryKind::kDevice && kind != MemoryKind::kPinned) {
+    facts.push_back({"pool", State(failure.facts)});
+  }
+  if (failure.device) facts.push_back({"device", Shares(*failure.device)});
+  return facts;
+}
+
+std::span<const Holder> NotableHolders(const PostMortem& failure) {
+  const auto small = std::ranges::find_if(failure.holders, [&](const Holder& holder) {
+    return holder.bytes < kLeastShareShown * failure.holders.front().bytes;
+  });
+  return {failure.holders.begin(), small};
+}
+
+std::string DescribeHolder(const PostMortem& failure, const Holder& holder) {
+  std::string text = DescribeOwner(*failure.process, *holder.owner);
+  if (holder.owner->memory == failure.asker->memory) return text;
+  return text + ", in " + failure.process->MemoryOf(*holder.owner).name;
+}
+
+std::string DescribeRecovery(const PostMortem& failure) {
+  return fmt::format("{} refused {}. The caller could do without, and may have run slower",
+                     failure.facts.allocator,
+                     failure.count == 1
+                         ? Request(failure)
+                         : fmt::format("{} requests, such as {}", failure.count, Request(failure)));
+}
+
+std::string DescribeUse(const PoolUse& pool) {
+  std::string text =
+      fmt::format("in use {}, peak {}", FormatBytes(pool.in_use), FormatBytes(pool.peak));
+  if (!pool.utilisation) return text;
+  const bool is_device = pool.memory.kind == MemoryKind::kDevice;
+  text += fmt::format(" = {:.0f}% of {} {}", 100 * *pool.utilisation,
+                      FormatBytes(pool.reserved != 0 ? pool.reserved : pool.limit),
+                      is_device ? "on the device" : "reserved");
+  if (pool.reserved != 0 && pool.limit > pool.reserved)
+    text += ", limit " + FormatBytes(pool.limit);
+  return text;
+}
+
+}  // namespace tfmemtrace::report
