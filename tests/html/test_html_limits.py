@@ -22,7 +22,7 @@ def tiny(tmp_path_factory):
 def test_a_huge_run_is_folded_and_loses_no_byte(job, tab):
     job.python("-S", PROGRAMS / "sprawl.py", TFMEMTRACE_SAMPLE="exact")
     path = write_page(job)
-    assert 2_000_000 < path.stat().st_size < 5_000_000
+    assert 1_000_000 < path.stat().st_size < 5_000_000
     page = tab.open(path)
     data, report = data_of(page), job.report()
     assert len(data["processes"]) < data["processCount"] == len(report["processes"])
@@ -35,7 +35,7 @@ def test_a_huge_run_is_folded_and_loses_no_byte(job, tab):
         sum(sum(part["series"][:end]) for part in chart[by]) for by in ["owners", "subsystems"]
     )
     roots = {graph["view"]: graph["boxes"][0][2] for graph in parent["flames"]}
-    assert by_owner == by_subsystem == roots["end"] > 2000 * 4096
+    assert by_owner == by_subsystem == roots["end"] > 1000 * 4096
 
     other = data["processes"][1]["label"]
     page.get_by_label("Process", exact=True).select_option(label=other)

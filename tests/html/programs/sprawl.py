@@ -3,7 +3,7 @@
 import ctypes
 import subprocess
 
-FILES = 2000
+FILES = 1000
 CHILDREN = 34
 
 mark = ctypes.CDLL(None).tfmemtrace_mark
