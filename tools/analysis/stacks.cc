@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ranges>
 
 #include "tools/common/text.h"
 
@@ -13,9 +12,10 @@ namespace {
 using Stack = std::vector<StackFrame>;
 
 Stack PythonFrames(const Process& process, Id innermost) {
-  const std::vector<SourceLine> lines = process.trace.catalog.Stack(innermost);
+  std::vector<SourceLine> lines = process.trace.catalog.Stack(innermost);
+  std::ranges::reverse(lines);
   Stack frames;
-  for (const SourceLine& line : std::views::reverse(lines)) {
+  for (const SourceLine& line : lines) {
     frames.push_back({std::string(line.function), line.file, line.line,
                       process.python.IsUsers(line.file) ? CodeKind::kUser : CodeKind::kFramework});
   }
@@ -63,8 +63,9 @@ std::vector<NativeCall> CallsBelowPython(const Process& process, uint32_t site) 
 }
 
 void AddNativeFrames(const Process& process, uint32_t site, Stack& stack) {
-  const std::vector<NativeCall> calls = CallsBelowPython(process, site);
-  for (const NativeCall& call : std::views::reverse(calls)) {
+  std::vector<NativeCall> calls = CallsBelowPython(process, site);
+  std::ranges::reverse(calls);
+  for (const NativeCall& call : calls) {
     const SourceLine& source = call.source;
     StackFrame frame{std::string(source.function), source.file.empty() ? call.module : source.file,
                      source.line};

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <map>
 #include <protozero/pbf_writer.hpp>
-#include <ranges>
 #include <stdexcept>
 
 #include "tools/common/text.h"
@@ -66,7 +65,8 @@ class ProfileBuilder {
 
   void Add(const Sample& from) {
     std::vector<uint64_t> locations;
-    for (const StackFrame& frame : std::views::reverse(from.stack)) {
+    for (size_t depth = from.stack.size(); depth-- > 0;) {
+      const StackFrame& frame = from.stack[depth];
       locations.push_back(LocationId(frame));
     }
     pbf_writer message(profile_, profile::kSample);
