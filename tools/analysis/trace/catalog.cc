@@ -9,7 +9,7 @@ namespace {
 // The analysis walks all stages for each finding, and opens a file for each module.
 constexpr size_t kMostStages = 4096;
 constexpr size_t kMostModules = 4096;
-constexpr size_t kEntryBytes = 96;
+constexpr size_t kDefinitionBytes = 96;
 
 template <typename Map>
 bool HasRoom(const Map& map, typename Map::key_type id, size_t most) {
@@ -34,7 +34,7 @@ uint64_t Catalog::Add(const proto::Chunk& chunk) {
   uint64_t dropped = 0;
   for (const proto::Text& text : chunk.texts()) {
     const bool added = texts_.try_emplace(text.id(), text.value()).second;
-    if (added) name_bytes_ += kEntryBytes + text.value().size();
+    if (added) name_bytes_ += kDefinitionBytes + text.value().size();
   }
   for (const proto::Frame& frame : chunk.frames()) {
     frames_[frame.id()] = {frame.caller(), frame.file(), frame.function(), frame.line()};
@@ -72,17 +72,17 @@ void Catalog::AddSymbols(const proto::Chunk& chunk) {
     for (const proto::Symbols::Address& address : symbols.addresses()) {
       Symbols& packed = module.packed[address.address()] = Symbols();
       packed.reserve(address.symbols_size());
-      name_bytes_ += kEntryBytes;
+      name_bytes_ += kDefinitionBytes;
       for (const proto::Symbols::Symbol& symbol : address.symbols()) {
         packed.push_back({symbol.function(), symbol.file(), symbol.line()});
-        name_bytes_ += kEntryBytes + symbol.function().size() + symbol.file().size();
+        name_bytes_ += kDefinitionBytes + symbol.function().size() + symbol.file().size();
       }
     }
   }
 }
 
 uint64_t Catalog::Bytes() const {
-  return name_bytes_ + (2 * frames_.size() + ops_.size()) * kEntryBytes;
+  return name_bytes_ + (2 * frames_.size() + ops_.size()) * kDefinitionBytes;
 }
 
 std::string_view Catalog::Text(Id id) const {
