@@ -38,7 +38,7 @@ class SiteStacks {
 
  private:
   const Process& process_;
-  std::map<StackFrame, uint32_t> numbers_;
+  std::map<StackFrame, uint32_t, FrameOrder> numbers_;
   std::vector<const StackFrame*> frames_;
   std::unordered_map<uint32_t, std::vector<uint32_t>> stacks_;
 };

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <map>
+#include <tuple>
 #include <vector>
 
 #include "tools/analysis/stacks.h"
@@ -49,6 +50,13 @@ Json TimelineJson(const Page& page, const Process& process);
 
 Json PipelinesJson(const Page& page, const Process& process);
 
+// StackFrame's own order is as good, but clang-tidy 14 takes the 0 in its <=> for a pointer.
+struct FrameOrder {
+  bool operator()(const StackFrame& a, const StackFrame& b) const {
+    return std::tie(a.line, a.name, a.file, a.kind) < std::tie(b.line, b.name, b.file, b.kind);
+  }
+};
+
 // The frames of all flame graphs, each stored once.
 class FrameTable {
  public:
@@ -56,7 +64,7 @@ class FrameTable {
   const Json& json() const { return json_; }
 
  private:
-  std::map<StackFrame, size_t> indices_;
+  std::map<StackFrame, size_t, FrameOrder> indices_;
   Json json_ = Json::array();
 };
 
