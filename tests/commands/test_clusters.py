@@ -99,7 +99,8 @@ def test_a_leak_in_one_of_two_tensorflow_workers(job):
 
     def run_worker(index):
         env = {"TF_CONFIG": config("worker", index, addresses), "no_proxy": "127.0.0.1"}
-        job.python(script, TFMEMTRACE_RUN="job", **env, **PACKAGE)
+        preload = f"{LIBRARY} {BUILT}/libloopback.so"
+        job.python(script, TFMEMTRACE_RUN="job", LD_PRELOAD=preload, **env, **PACKAGE)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(run_worker, (0, 1)))

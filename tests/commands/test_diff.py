@@ -79,6 +79,10 @@ def test_a_fix_of_a_keras_job(fit, job):
     assert diff(fit, job) == ("fixed", [("fixed", *lines_marked(PROGRAMS / "fit.py"), None)])
 
 
+def test_a_run_compared_with_itself_is_pointed_out(runs):
+    assert "the same run" in tfmemtrace("diff", runs["leaky"].traces, runs["leaky"].traces).stderr
+
+
 def test_a_missing_run_is_bad_input(runs, tmp_path):
     assert tfmemtrace("diff", runs["leaky"].traces, status=2).stdout == ""
     assert tfmemtrace("diff", runs["leaky"].traces, tmp_path / "none", status=2).stdout == ""

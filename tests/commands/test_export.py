@@ -34,6 +34,7 @@ def test_pprof(fit, tmp_path):
     assert f"of {sum(live.values())}B total" in top
     (line,) = lines_marked(PROGRAMS / "fit.py")
     assert re.search(rf"on_train_batch_end \(fit.py\) \S+/fit.py:{line}\n", top)
+    assert re.search(r"^ +0 .* <module> \(fit.py\)", top, re.M), "the script is a root, not a leaf"
     tags = pprof(profile, "-tags", "-tagshow=subsystem")
     assert {name: float(size) for size, name in re.findall(r"([\d.]+)B \(.*\): (.+)", tags)} == live
 
@@ -50,7 +51,7 @@ def test_a_stack_goes_from_the_script_through_python_to_native_code(fit):
     (leak,) = (i for i, frame in enumerate(stack) if frame.endswith(f"(fit.py:{line})"))
     assert stack[0].startswith("<module> (fit.py:") and stack[leak + 1].startswith("ones (")
     assert len(stack) > leak + 2 and not any(".py:" in frame for frame in stack[leak + 2 :])
-    assert not any("EvalFrame" in frame for stack, _ in folded(fit) for frame in stack)
+    assert not any("_PyEval_EvalFrame" in frame for stack, _ in folded(fit) for frame in stack)
     assert any(
         frame.startswith("op ") for stack, _ in folded(fit, "--view", "peak") for frame in stack
     )

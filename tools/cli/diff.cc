@@ -6,6 +6,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/output.h"
 #include "tools/cli/selection.h"
+#include "tools/common/log.h"
 
 namespace tfmemtrace::cli {
 namespace {
@@ -20,6 +21,9 @@ struct DiffOptions {
 int ShowDiff(const DiffOptions& options) {
   const Analysis before = AnalyzePaths({options.before}, options.analysis);
   const Analysis after = AnalyzePaths({options.after}, options.analysis);
+  if (before.processes.front()->trace.path == after.processes.front()->trace.path) {
+    LogWarning("BEFORE and AFTER are the same run: a folder stands for its latest");
+  }
   const Diff diff = Compare(before, after);
   WriteResult(options.format == "json"
                   ? report::RenderDiffJson(before, after, diff)
