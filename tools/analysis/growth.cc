@@ -12,6 +12,7 @@ namespace tfmemtrace {
 namespace {
 
 constexpr double kLeastGrowth = 1.5 * kMiB;
+constexpr double kLeastTunedGrowth = 16 * kMiB;
 constexpr double kLeastShareOfLive = 0.002;
 constexpr double kLeastPlateau = 24 * kMiB;  // TensorFlow's first op sets up less than this.
 constexpr double kLeastSurge = 128 * kMiB;
@@ -69,9 +70,20 @@ double VarianceReplaced(const Process& process, const Owner& owner, Window windo
   return variance;
 }
 
+// AUTOTUNE lets a pipeline's buffers grow for a while, above all the prefetch that it adds itself.
+double LeastGrowthOf(const Process& process, const Owner& owner) {
+  const Catalog& catalog = process.trace.catalog;
+  const std::string_view kind = catalog.StageKind(owner.holder);
+  if (kind != "Prefetch" && !kind.starts_with("Parallel") && kind != "MapAndBatch")
+    return LeastGrowth(process);
+  const bool is_added = catalog.FindStage(owner.holder)->built_at == 0;
+  return std::max(LeastGrowth(process), is_added ? 4 * kLeastTunedGrowth : kLeastTunedGrowth);
+}
+
 std::optional<Finding> Judge(const Process& process, const Owner& owner) {
-  const Trend trend = FindTrend(owner.series, process.clock, process.work, LeastGrowth(process),
-     [&](Window window) { return VarianceReplaced(process, owner, window); });
+  const Trend trend =
+      FindTrend(owner.series, process.clock, process.work, LeastGrowthOf(process, owner),
+                [&](Window window) { return VarianceReplaced(process, owner, window); });
   if (trend.shape == Trend::kGrowing && !ReplacesOtherBytes(process, owner, trend)) {
     Finding finding = Measure(process, owner, Verdict::kGrowing, trend);
     if (Recurs(finding)) return finding;

@@ -11,8 +11,8 @@ constexpr double kLongestStartUp = 1800;
 constexpr double kLeastRecurringShare = 0.5;
 
 bool BuildsGraphs(const OwnerKey& owner) {
-  return owner.importing || owner.subsystem == Subsystem::kKeras ||
-         owner.subsystem == Subsystem::kFunction || owner.subsystem == Subsystem::kSession;
+  return owner.subsystem == Subsystem::kKeras || owner.subsystem == Subsystem::kFunction ||
+         owner.subsystem == Subsystem::kSession;
 }
 
 // Each time that something is done, it is counted under the same stack.
@@ -71,11 +71,10 @@ double RecurringShare(const Finding& finding) {
 
 bool Recurs(const Finding& finding) {
   const Process& process = *finding.process;
-  if (!BuildsGraphs(finding.owner) || process.clock.Seconds(process.work) > kLongestStartUp) {
-    return true;
-  }
+  if (process.clock.Seconds(process.work) > kLongestStartUp) return true;
   if (finding.owner.importing) return false;
-  return StepsOrTracesRecur(finding) || RecurringShare(finding) >= kLeastRecurringShare;
+  return !BuildsGraphs(finding.owner) || StepsOrTracesRecur(finding) ||
+         RecurringShare(finding) >= kLeastRecurringShare;
 }
 
 }  // namespace tfmemtrace

@@ -81,7 +81,9 @@ void AddNativeFrames(const Process& process, uint32_t site, Stack& stack) {
 
 std::vector<StackFrame> MergedStack(const Process& process, uint32_t index) {
   const Site& site = process.trace.sites[index];
-  Stack stack = PythonFrames(process, site.receiver != 0 ? site.receiver : site.launch);
+  // An eager op that allocates on its caller's thread has no launch besides that thread's stack.
+  const Id launch = site.launch != 0 ? site.launch : site.python;
+  Stack stack = PythonFrames(process, site.receiver != 0 ? site.receiver : launch);
   Stack own = PythonFrames(process, site.python);
   if (own.size() >= stack.size() && std::equal(stack.begin(), stack.end(), own.begin()) &&
       !stack.empty()) {

@@ -42,7 +42,8 @@ std::string Death(const Process& process) {
     return process.ram[point].bytes - ExplainRss(process, point).live;
   };
   const size_t before = std::max<size_t>(process.clock.PointAt(last.time - 1), 1) - 1;
-  const double untouched = std::max(0.0, untouched_at(process.clock.size() - 1) - untouched_at(before));
+  const double untouched =
+      std::max(0.0, untouched_at(process.clock.size() - 1) - untouched_at(before));
   text += fmt::format(", at {}, with {} of the {} {} in use ({:.0f}%)", FormatClock(last.time),
                       FormatBytes(last.system.usage), FormatBytes(last.system.limit),
                       last.system.cgroup_limit ? "memory limit" : "of RAM",
@@ -64,8 +65,9 @@ void WarnOfLosses(const Losses& losses, std::vector<std::string>& warnings) {
   }
   if (losses.allocations != 0) {
     warnings.push_back(fmt::format(
-        "{} recorded allocations ({}) were lost, so sizes may be too low. No free was lost.",
-        losses.allocations, FormatBytes(losses.bytes)));
+        "{} recorded {} lost ({}), so sizes may be too low. No free was lost.", losses.allocations,
+        losses.allocations == 1 ? "allocation was" : "allocations were",
+        FormatBytes(losses.bytes)));
   }
   if (losses.other != 0) {
     warnings.push_back(fmt::format(

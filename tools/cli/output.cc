@@ -18,6 +18,11 @@ namespace {
 
 bool IsStdout(const std::string& file) { return file.empty() || file == "-"; }
 
+std::string FormatOfFile(const std::string& file) {
+  if (file.ends_with(".html")) return "html";
+  return file.ends_with(".json") ? "json" : "text";
+}
+
 // Nobody wants a page's source on their terminal.
 void WritePage(std::string_view page, const std::string& file) {
   if (!file.empty() || isatty(STDOUT_FILENO) == 0) return WriteResult(page, file);
@@ -30,7 +35,11 @@ void WritePage(std::string_view page, const std::string& file) {
 
 std::vector<Option> ReportOutput::Options() {
   return {
-      {"--format", "FORMAT", "Default: text", &format, {"text", "json", "html"}},
+      {"--format",
+       "FORMAT",
+       "Default: by the ending of -o, or text",
+       &format,
+       {"text", "json", "html"}},
       {"-o,--output", "FILE", "Write the report here, not to stdout", &file},
       {"--top", "N", "Show this many findings, or 0 for all. Default: 5 in text, else all", &top},
       {"--stacks", "", "Show whole Python and native stacks", &stacks},
@@ -39,6 +48,7 @@ std::vector<Option> ReportOutput::Options() {
 }
 
 void ReportOutput::Write(const Analysis& analysis) const {
+  const std::string format = this->format.empty() ? FormatOfFile(file) : this->format;
   report::Options options{.stacks = stacks, .peak = peak, .source = !no_source};
   if (top >= 0 || format != "text") options.top = std::max(top, 0);
   if (format == "html") return WritePage(report::RenderHtml(analysis, options), file);

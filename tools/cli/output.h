@@ -14,7 +14,7 @@ struct ReportOutput {
   std::vector<Option> Options();
   void Write(const Analysis& analysis) const;
 
-  std::string format = "text";
+  std::string format;
   std::string file;
   int top = -1;  // Not given.
   bool stacks = false;

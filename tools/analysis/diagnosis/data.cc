@@ -27,7 +27,8 @@ std::optional<Diagnosis> IteratorsKept(const Evidence& evidence) {
       "tf.data iterators that are kept alive",
       {{"iterators", evidence.Describe(*iterators)}},
       "Each iterator has buffers and threads of its own, for as long as anything refers to it.",
-      "Drop the reference when you are done with an iterator, or make one and keep reading from it."};
+      "Drop the reference when you are done with an iterator, or make one and keep reading from "
+      "it."};
 }
 
 std::optional<Diagnosis> EndlessCache(const Evidence& evidence) {
@@ -37,11 +38,14 @@ std::optional<Diagnosis> EndlessCache(const Evidence& evidence) {
     if (stage.name == "Cache") break;
     endless |= evidence.catalog().StageKind(stage.id) == "ForeverRepeat";
     // Each of these may end before its input does.
-    for (const char* name : {"Take", "Zip", "Interleave", "FlatMap"}) endless &= !Contains(stage.name, name);
+    for (const char* name : {"Take", "Zip", "Interleave", "FlatMap"})
+      endless &= !Contains(stage.name, name);
   }
   if (!endless) return {};
   return Diagnosis{
-      "cache-after-repeat", "tf.data cache that never completes", {},
+      "cache-after-repeat",
+      "tf.data cache that never completes",
+      {},
       "cache() follows an endless repeat(), so it stores every element and reads none back.",
       "Cache first, then repeat and augment."};
 }
@@ -72,25 +76,42 @@ std::optional<Diagnosis> FillingCache(const Evidence& evidence) {
 std::optional<Diagnosis> OversizedBuffer(const Evidence& evidence) {
   const std::string name = BufferName(evidence);
   if (name.starts_with("Shuffle")) {
-    return Diagnosis{"shuffle-buffer", "shuffle buffer that keeps filling", {},
-                     "shuffle() holds buffer_size elements, and has not reached that many yet.",
-                     "Lower buffer_size, or shuffle file names or indices before you load the data."};
+    return Diagnosis{
+        "shuffle-buffer",
+        "shuffle buffer that keeps filling",
+        {},
+        "shuffle() holds buffer_size elements, and has not reached that many yet.",
+        "Lower buffer_size, or shuffle file names or indices before you load the data."};
+  }
+  if (name == "Prefetch" && evidence.catalog().FindStage(BufferingStage(evidence))->built_at == 0) {
+    return Diagnosis{
+        "prefetch-buffer",
+        "TensorFlow's own prefetch buffer, which keeps filling",
+        {},
+        "TensorFlow adds a prefetch to the end of a pipeline, and lets it grow to half of the RAM.",
+        "End the pipeline with prefetch(2), or set tf.data.Options().autotune.ram_budget."};
   }
   if (name == "Prefetch") {
     return Diagnosis{
-        "prefetch-buffer", "prefetch buffer that keeps filling", {},
+        "prefetch-buffer",
+        "prefetch buffer that keeps filling",
+        {},
         "The pipeline is faster than what reads it, and prefetch() lets it run buffer_size "
         "elements ahead. After batch(), each of those is a whole batch.",
         "Prefetch 1 or 2 elements. With AUTOTUNE, set tf.data.Options().autotune.ram_budget."};
   }
   if (Contains(name, "Interleave")) {
-    return Diagnosis{"interleave-buffer", "interleave buffers that keep filling", {},
+    return Diagnosis{"interleave-buffer",
+                     "interleave buffers that keep filling",
+                     {},
                      "interleave() reads ahead in each of cycle_length open inputs.",
                      "Lower cycle_length, block_length or num_parallel_calls."};
   }
   if (name.starts_with("Parallel") || name == "MapAndBatch") {
     return Diagnosis{
-        "parallel-buffer", "results of parallel calls that pile up", {},
+        "parallel-buffer",
+        "results of parallel calls that pile up",
+        {},
         "The stage keeps up to num_parallel_calls results until they are read.",
         "Lower num_parallel_calls. With AUTOTUNE, set tf.data.Options().autotune.ram_budget."};
   }
@@ -105,7 +126,9 @@ std::optional<Diagnosis> CallbackState(const Evidence& evidence) {
   });
   if (share < kMost || evidence.ShareInLibrary({"/script_ops.py:"}) < kMost) return {};
   return Diagnosis{
-      "callback-state", "state kept by Python code in a tf.data pipeline", {},
+      "callback-state",
+      "state kept by Python code in a tf.data pipeline",
+      {},
       "A generator or mapped Python function makes these, and something in Python keeps them: they "
       "never enter the pipeline's buffers.",
       "Look for a list, dict or cache that the function adds to, and bound it or take it out."};
@@ -114,7 +137,9 @@ std::optional<Diagnosis> CallbackState(const Evidence& evidence) {
 std::optional<Diagnosis> ElementsKept(const Evidence& evidence) {
   if (evidence.Share([](const Site& site) { return site.receiver != 0; }) < kMost) return {};
   return Diagnosis{
-      "elements-kept", "dataset elements kept by your code", {},
+      "elements-kept",
+      "dataset elements kept by your code",
+      {},
       "These have left the pipeline at this line, and something still refers to them. An array "
       "from .numpy(), or a slice, can keep a whole batch alive.",
       "Keep only the numbers that you need from each element."};
