@@ -20,7 +20,7 @@ namespace {
 constexpr uint64_t kTickMilliseconds = 200;
 constexpr size_t kIdleSitesRemembered = 8000;
 
-// Together these give about 10 MB an hour. A short Keras run has about as many changes a second.
+// Together these give about 5 MB an hour. A short Keras run has about as many changes a second.
 constexpr int kSamplesPerTick = 4;
 constexpr size_t kLiveSamples = 40;
 constexpr size_t kStacks = 50'000;

@@ -17,6 +17,7 @@ from handwritten import (
     levels,
     refusal,
     report,
+    run_of,
     text,
     tick,
 )
@@ -179,6 +180,17 @@ def test_a_leak_is_found_among_awkward_definitions(trace, chunks):
     shown = capped(trace(chunks()), "--stacks", "--peak", "--top", 0, status=0).stdout
     assert shown.startswith("GROWING") and f"train.py:{LEAK_LINE}" in shown
     assert ("other events were lost" in shown) == (chunks is many_stages_and_counts)
+
+
+def test_thousands_of_leaks_in_a_long_pipeline_get_a_report(trace):
+    first = lines(definitions(), 3000, maker=1)
+    for id in range(1, 4000):
+        first.stages.add(id=id, consumer=id - 1)
+    first.ticks.add(counts=[dict(kind="STEPS", frame=id, change=1) for id in range(10, 3010)])
+    chunks = run_of(lambda n: dict.fromkeys(range(10, 3010), MIB * n) if n % 4 == 0 else {}, first)
+    for site in first.sites[2:5]:
+        site.holder = 1
+    assert capped(trace(chunks), "--top", 0, status=0).stdout.startswith("GROWING")
 
 
 def test_a_site_that_is_defined_ever_anew_is_one_site(trace):

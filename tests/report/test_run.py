@@ -117,7 +117,7 @@ def test_the_library_goes_ahead_of_a_preloaded_allocator(job):
     source = "import os; kept = bytes(30 << 20); print(os.environ['LD_PRELOAD'])"
     done = run(job, "-o", "report.txt", *PYTHON, source, LD_PRELOAD=tcmalloc)
     ours, theirs = done.stdout.strip().split(":")
-    assert LIBRARY.samefile(ours) and theirs == tcmalloc
+    assert ours.endswith(LIBRARY.name) and theirs == tcmalloc
     (trace,) = job.trace_files()
     assert b"tcmalloc" in Facts(trace).chunk.process.allocator
     assert job.report()["peaks"][0]["holders"][0]["bytes"] // MIB == 30

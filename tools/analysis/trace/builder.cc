@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "proto/framing.h"
 #include "tools/common/units.h"
 
 namespace tfmemtrace {
@@ -31,9 +32,8 @@ System ToSystem(const proto::System& system) {
 }
 
 // Equal for a site that the preload forgot and defined again.
-size_t HashOf(const Site& site) {
-  const std::string_view stack(reinterpret_cast<const char*>(site.native.data()),
-                               site.native.size() * sizeof(NativeFrame));
+size_t HashOf(const Site& site, std::span<const NativeFrame> native) {
+  const std::string_view stack(reinterpret_cast<const char*>(native.data()), native.size_bytes());
   const Id fields[] = {site.memory, site.python,   site.thread_origin,
                        site.launch, site.op,       site.maker,
                        site.holder, site.receiver, std::hash<std::string_view>()(stack)};
@@ -84,12 +84,18 @@ void TraceBuilder::Add(const proto::Chunk& chunk, const proto::Reader& reader) {
 void TraceBuilder::AddSite(const proto::Site& from) {
   Site site{from.memory(), from.python(), from.thread_origin(), from.launch(),
             from.op(),     from.maker(),  from.holder(),        from.receiver()};
-  site.native.reserve(from.addresses_size());
-  for (int i = 0; i < std::min(from.addresses_size(), from.modules_size()); ++i) {
-    site.native.push_back({from.modules(i) <= UINT16_MAX ? from.modules(i) : 0, from.addresses(i)});
+  // Most definitions of a long run are repeats, which should cost no allocation.
+  std::array<NativeFrame, framing::kMaxNativeDepth> frames;
+  const std::span stack(frames.data(), std::min(from.addresses_size(), from.modules_size()));
+  const uint32_t* modules = from.modules().data();
+  const uint64_t* addresses = from.addresses().data();
+  for (size_t i = 0; i < stack.size(); ++i) {
+    stack[i] = {modules[i] <= UINT16_MAX ? modules[i] : 0, addresses[i]};
   }
-  const auto [entry, added] = site_by_content_.try_emplace(HashOf(site), trace_.sites.size());
+  const auto [entry, added] =
+      site_by_content_.try_emplace(HashOf(site, stack), trace_.sites.size());
   if (added) {
+    site.native.assign(stack.begin(), stack.end());
     site_bytes_ += 2 * (sizeof site + kEntryBytes) + site.native.size() * sizeof(NativeFrame);
     memories_.resize(std::max<size_t>(memories_.size(), site.memory + 1));
     trace_.sites.push_back(std::move(site));
@@ -117,7 +123,7 @@ uint32_t TraceBuilder::SiteOf(uint32_t id) {
 }
 
 void TraceBuilder::CheckSize() const {
-  const uint64_t ids = (id_pages_.size() * 3 + live_ids_.size()) * kEntryBytes;
+  const uint64_t ids = id_pages_.size() * sizeof(IdPage) + live_ids_.size() * kEntryBytes;
   proto::kLoadedBytes.Check(trace_.catalog.Bytes() + site_bytes_ + ids + changes_ * kEntryBytes,
                             file_bytes_);
 }

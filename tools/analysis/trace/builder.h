@@ -29,7 +29,7 @@ class TraceBuilder {
   };
 
   // A long run defines the same sites under ever new ids, so an idle id has to cost little.
-  using IdPage = std::array<uint32_t, 32>;  // Each is the site's index plus one, or 0.
+  using IdPage = std::array<uint32_t, 512>;  // Each is the site's index plus one, or 0.
 
   static constexpr size_t kMostPoints = 512;
 
