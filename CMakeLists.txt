@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
+include(cmake/missing.cmake)
 project(tfmemtrace VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BUILD_TESTING "Build the tests" ON)
@@ -44,6 +45,7 @@ add_subdirectory(benchmarks)
 if(TFMEMTRACE_SANITIZE OR TFMEMTRACE_FUZZ)
   include(cmake/sanitize.cmake)
 endif()
+include(cmake/install.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

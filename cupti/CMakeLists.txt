@@ -1,11 +1,13 @@
-# Only headers are needed here: libcupti is loaded at run time. They come from a toolkit, or from
-# the TensorFlow wheel in .venv, which carries those that it was built with.
+# Only headers are needed here: libcupti is loaded at run time. They come from a toolkit, from
+# NVIDIA's packages in a pip build, or from the TensorFlow wheel in .venv, which carries those that
+# it was built with.
 file(GLOB wheel_headers
      ${PROJECT_SOURCE_DIR}/.venv/lib/python*/site-packages/tensorflow/include/third_party/gpus/cuda)
 set(roots $ENV{CUDA_HOME} $ENV{CUDA_PATH} /usr/local/cuda ${wheel_headers})
-find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${roots} PATH_SUFFIXES include extras/CUPTI/include)
+find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${roots}
+          PATH_SUFFIXES nvidia/cu13/include include extras/CUPTI/include)
 find_path(CUDA_INCLUDE_DIR cuda.h HINTS ${CUPTI_INCLUDE_DIR} ${CUPTI_INCLUDE_DIR}/../../.. ${roots}
-          PATH_SUFFIXES include)
+          PATH_SUFFIXES nvidia/cu13/include include)
 
 set(cuda_major 0)
 if(CUPTI_INCLUDE_DIR AND EXISTS ${CUDA_INCLUDE_DIR}/crt/host_defines.h)

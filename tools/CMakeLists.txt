@@ -1,5 +1,5 @@
 file(GLOB library_sources CONFIGURE_DEPENDS common/*.cc analysis/*.cc analysis/*/*.cc report/*.cc
-                                            export/*.cc logs/*.cc)
+                                            export/*.cc logs/*.cc doctor/*.cc)
 file(GLOB page_sources CONFIGURE_DEPENDS report/page/*)
 add_custom_command(OUTPUT html_page.cc DEPENDS ${page_sources} VERBATIM
   COMMAND ${CMAKE_COMMAND} -DOUTPUT=html_page.cc -P ${CMAKE_CURRENT_SOURCE_DIR}/report/page/embed.cmake)
@@ -8,6 +8,11 @@ target_include_directories(tfmemtrace_tools SYSTEM PRIVATE ${PROTOZERO_INCLUDE_D
 target_link_libraries(tfmemtrace_tools
   PUBLIC tfmemtrace_proto tfmemtrace_symbolizer fmt::fmt nlohmann_json::nlohmann_json
   PRIVATE spdlog::spdlog ZLIB::ZLIB)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS doctor/probe.py)
+file(READ doctor/probe.py probe)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/doctor_probe.inc
+     CONTENT "R\"python(@probe@)python\"\n" @ONLY)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(tfmemtrace_cli ${cli_sources})

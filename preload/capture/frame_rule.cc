@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <libunwind.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstring>
@@ -107,11 +108,18 @@ bool Bind(void* library, const char* name, Function*& function) {
   return function != nullptr;
 }
 
+// Local, because libunwind exports _Unwind_* and would take over the job's C++ exceptions. The
+// wheel's copy is bound deeply, so that it never calls into another version that the job has.
+void* OpenLibunwind() {
+  const std::string bundled = PathBesideUs("libtfmemtrace_unwind.so");
+  if (access(bundled.c_str(), R_OK) != 0) return dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL);
+  return dlopen(bundled.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+}
+
 }  // namespace
 
 bool LoadLibunwind() {
-  // Local, because libunwind exports _Unwind_* and would take over the job's C++ exceptions.
-  void* const library = dlopen(kLibrary, RTLD_NOW | RTLD_LOCAL);
+  void* const library = OpenLibunwind();
   decltype(&unw_create_addr_space) create_space = nullptr;
   decltype(&unw_set_caching_policy) set_caching = nullptr;
   if (library == nullptr ||

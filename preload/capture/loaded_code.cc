@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
+#include <cstdlib>
 #include <span>
 
 namespace tfmemtrace {
@@ -62,6 +64,16 @@ CodeRange FindCode(uintptr_t address) {
 
 void UseLockFreeLookup() {
   g_find_object = reinterpret_cast<decltype(g_find_object)>(dlsym(RTLD_DEFAULT, "_dl_find_object"));
+}
+
+std::string PathBesideUs(std::string_view name) {
+  Dl_info us{};
+  std::array<char, PATH_MAX> resolved{};
+  if (dladdr(&g_find_object, &us) == 0 || realpath(us.dli_fname, resolved.data()) == nullptr) {
+    return {};
+  }
+  const std::string_view path = resolved.data();
+  return std::string(path.substr(0, path.rfind('/') + 1)).append(name);
 }
 
 }  // namespace tfmemtrace

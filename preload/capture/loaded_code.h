@@ -4,6 +4,8 @@
 #include <link.h>
 
 #include <cstdint>
+#include <string>
+#include <string_view>
 
 namespace tfmemtrace {
 
@@ -30,5 +32,8 @@ CodeRange FindCode(Function* function) {
 }
 
 void UseLockFreeLookup();
+
+// The path that a file has if it was installed with this library. Empty if that is unknown.
+std::string PathBesideUs(std::string_view name);
 
 }  // namespace tfmemtrace

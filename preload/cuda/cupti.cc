@@ -2,12 +2,11 @@
 
 #include <dlfcn.h>
 
-#include <array>
-#include <climits>
 #include <cstdlib>
 #include <string>
 
 #include "preload/capture/facts.h"
+#include "preload/capture/loaded_code.h"
 #include "preload/capture/thread_state.h"
 #include "preload/cuda/cupti_bridge.h"
 #include "preload/log.h"
@@ -17,7 +16,7 @@ namespace tfmemtrace::cuda {
 namespace {
 
 constexpr std::string_view kCapability = "cupti";
-constexpr std::string_view kFileName = "/libtfmemtrace_cupti.so";
+constexpr std::string_view kFileName = "libtfmemtrace_cupti.so";
 // cuInit loads the library that this names, and calls its InitializeInjection.
 constexpr const char* kInjection = "CUDA_INJECTION64_PATH";
 
@@ -34,21 +33,13 @@ void Failed(const char* why) {
 
 constexpr Bridge kBridge{Enter, Leave, Started, Failed};
 
-std::string PathBesideUs() {
-  Dl_info us{};
-  std::array<char, PATH_MAX> resolved{};
-  if (dladdr(&kBridge, &us) == 0 || realpath(us.dli_fname, resolved.data()) == nullptr) return {};
-  const std::string_view path = resolved.data();
-  return std::string(path.substr(0, path.rfind('/'))).append(kFileName);
-}
-
 // Returns why CUPTI is not on yet.
 std::string Arrange() {
   const char* taken = std::getenv(kInjection);
   if (taken != nullptr && *taken != '\0' && !std::string_view(taken).ends_with(kFileName)) {
     return std::string("another tool, such as Nsight, has set ") + kInjection;
   }
-  const std::string path = PathBesideUs();
+  const std::string path = PathBesideUs(kFileName);
   void* library = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* attach = library == nullptr ? nullptr : dlsym(library, kAttachName);
   if (attach == nullptr) {

@@ -45,8 +45,7 @@ void Carry(std::function<void()>& closure) {
 }
 
 extern "C" [[gnu::used]] _Unwind_Reason_Code tfmemtrace_abandon_work(int, _Unwind_Action actions,
-                                                                     _Unwind_Exception_Class,
-                                                                     _Unwind_Exception*,
+                                                                     uint64_t, _Unwind_Exception*,
                                                                      _Unwind_Context*) {
   if ((actions & _UA_CLEANUP_PHASE) != 0) t_work = {};
   return _URC_CONTINUE_UNWIND;

@@ -1,6 +1,7 @@
 #include "tools/analysis/process.h"
 
 #include "tools/analysis/counts.h"
+#include "tools/analysis/notebook.h"
 #include "tools/analysis/trend.h"
 #include "tools/analysis/work.h"
 
@@ -10,7 +11,8 @@ namespace {
 constexpr double kLeastSeconds = 0.8;
 constexpr size_t kLeastPoints = 10;
 
-Trace WithAPoint(Trace trace) {
+Trace Prepare(Trace trace) {
+  ResolveCells(trace);
   if (trace.points.empty()) {
     trace.points.emplace_back();
     trace.sites.clear();  // A time range may have missed the run.
@@ -39,7 +41,7 @@ std::optional<SourceLine> LeakingSessions(const Process& process) {
 }  // namespace
 
 Process::Process(Trace loaded, const std::vector<std::string>& user_code)
-    : trace(WithAPoint(std::move(loaded))),
+    : trace(Prepare(std::move(loaded))),
       clock(ClockOf(trace)),
       python(trace.catalog, user_code),
       native(trace),

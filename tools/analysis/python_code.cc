@@ -115,6 +115,7 @@ bool PythonCode::IsUsers(std::string_view file) const {
   if (!user_code_.empty()) {
     return std::ranges::any_of(user_code_, [&](const auto& part) { return Contains(file, part); });
   }
+  if (catalog_->FindCell(file) != nullptr) return true;
   if (file.starts_with('<')) return file == "<stdin>" || Contains(file, "python-input-");
   if (const std::string_view package = PackageOf(file); !package.empty()) {
     return entry_packages_.contains(package);

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "tools/analysis/capabilities.h"
 #include "tools/analysis/resident.h"
 #include "tools/common/units.h"
 
@@ -13,25 +14,6 @@ namespace {
 constexpr double kMostLostBytes = 0.05;  // Of all that was allocated.
 constexpr double kMostLostTime = 0.2;    // Of the work.
 constexpr double kNearLimit = 0.9;
-
-// What a report lacks without each capability.
-const std::map<std::string_view, std::string_view> kLacks = {
-    {"heap", "heap blocks"},
-    {"native.stacks", "native stacks"},
-    {"python.stacks", "Python lines"},
-    {"python.objects", "the lines that make small Python objects"},
-    {"tensorflow", "TensorFlow's ops, stages, pools and counts"},
-    {"tensorflow.ops", "ops"},
-    {"tensorflow.launch", "the lines that launch steps"},
-    {"tensorflow.threads", "the lines behind TensorFlow's worker threads"},
-    {"tensorflow.stages", "tf.data stages"},
-    {"tensorflow.stage_lines", "the lines that build tf.data stages"},
-    {"tensorflow.holders", "the tf.data stages that hold memory"},
-    {"tensorflow.sessions", "counts of sessions"},
-    {"tensorflow.graphs", "counts of graph nodes"},
-    {"tensorflow.functions", "counts of function traces"},
-    {"tensorflow.pools", "tensors in TensorFlow's pools"},
-    {"cupti", "the CUDA calls that only CUPTI sees"}};
 
 std::string Death(const Process& process) {
   const Point& last = process.trace.points.back();
@@ -78,7 +60,7 @@ void WarnOfLosses(const Losses& losses, std::vector<std::string>& warnings) {
 void WarnOfCapabilities(const Trace& trace, std::vector<std::string>& warnings) {
   std::map<std::string_view, std::vector<std::string_view>> by_reason;
   for (const auto& [name, reason] : trace.unavailable) {
-    by_reason[reason].push_back(kLacks.contains(name) ? kLacks.at(name) : name);
+    by_reason[reason].push_back(DescribeCapability(name));
   }
   for (const auto& [reason, lacks] : by_reason) {
     warnings.push_back(fmt::format("Unavailable: {} ({}).", fmt::join(lacks, "; "), reason));

@@ -15,12 +15,14 @@ Command CheckCommand();
 Command ExportCommand();
 Command ExplainCommand();
 Command PackCommand();
+Command DoctorCommand();
+Command LibPathCommand();
 
 // In the order of --help.
 inline std::vector<Command> AllCommands() {
   return {
-      RunCommand(),   ReportCommand(), WatchCommand(),   DiffCommand(),
-      CheckCommand(), ExportCommand(), ExplainCommand(), PackCommand(),
+      RunCommand(),    ReportCommand(),  WatchCommand(), DiffCommand(),   CheckCommand(),
+      ExportCommand(), ExplainCommand(), PackCommand(),  DoctorCommand(), LibPathCommand(),
   };
 }
 

@@ -34,9 +34,13 @@ std::string LibraryPath() {
   return library;
 }
 
+bool FitsInPreloadList(const std::string& path) {
+  return path.find_first_of(" :") == std::string::npos;
+}
+
 Environment PreloadEnvironment() {
   const fs::path library = LibraryPath();
-  if (library.string().find_first_of(" :") == std::string::npos) {
+  if (FitsInPreloadList(library)) {
     return {{"LD_PRELOAD", Prepend(library, "LD_PRELOAD")}};
   }
   // LD_PRELOAD splits at spaces, and the search path does not.

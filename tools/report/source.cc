@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <memory>
+#include <sstream>
 
 namespace tfmemtrace::report {
 namespace {
@@ -17,6 +19,20 @@ constexpr double kClockSlack = 0.02;
 bool LooksLikeSource(std::string_view path) {
   constexpr std::array kEndings = {".py", ".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp", ".rs"};
   return std::ranges::any_of(kEndings, [&](const char* ending) { return path.ends_with(ending); });
+}
+
+std::unique_ptr<std::istream> Open(const Trace& trace, const SourceLine& location) {
+  if (const std::string* cell = trace.catalog.FindCell(location.file)) {
+    return std::make_unique<std::istringstream>(*cell);
+  }
+  const std::string path = SourcePath(trace, location);
+  struct stat status {};
+  if (!LooksLikeSource(path) || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_size > kLargestFile ||
+      status.st_mtim.tv_sec + status.st_mtim.tv_nsec / 1e9 > trace.process.start + kClockSlack) {
+    return nullptr;
+  }
+  return std::make_unique<std::ifstream>(path);
 }
 
 }  // namespace
@@ -32,18 +48,12 @@ std::string SourcePath(const Trace& trace, const SourceLine& location) {
 
 std::vector<NumberedLine> ReadSource(const Trace& trace, const SourceLine& location,
                                      uint32_t context) {
-  const std::string path = SourcePath(trace, location);
-  struct stat status {};
-  if (!LooksLikeSource(path) || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
-      status.st_size > kLargestFile ||
-      status.st_mtim.tv_sec + status.st_mtim.tv_nsec / 1e9 > trace.process.start + kClockSlack) {
-    return {};
-  }
-  std::ifstream file(path);
+  const std::unique_ptr<std::istream> file = Open(trace, location);
+  if (file == nullptr) return {};
   std::vector<NumberedLine> lines;
   std::string text;
-  for (uint64_t number = 1; number <= uint64_t{location.line} + context && std::getline(file, text);
-       ++number) {
+  for (uint64_t number = 1;
+       number <= uint64_t{location.line} + context && std::getline(*file, text); ++number) {
     if (number + context < location.line) continue;
     text.erase(std::min(text.find_last_not_of(" \t\r") + 1, kLongestLine));
     std::ranges::replace(text, '\t', ' ');

@@ -85,6 +85,16 @@ uint64_t Catalog::Bytes() const {
   return name_bytes_ + (2 * frames_.size() + ops_.size()) * kDefinitionBytes;
 }
 
+void Catalog::SetCell(Id file, const std::string& name, const std::string& text) {
+  texts_[file] = name;
+  cells_[name] = text;
+}
+
+const std::string* Catalog::FindCell(std::string_view name) const {
+  const auto cell = cells_.find(name);
+  return cell != cells_.end() ? &cell->second : nullptr;
+}
+
 std::string_view Catalog::Text(Id id) const {
   const std::string* text = Find(texts_, id);
   return text != nullptr ? *text : std::string_view();

@@ -69,6 +69,11 @@ class Catalog {
   // About what it takes of memory, with what the analysis notes on each frame.
   uint64_t Bytes() const;
 
+  // For ResolveCells. A cell's text is from its notebook, never from the trace, and may be empty.
+  void SetCell(Id file, const std::string& name, const std::string& text);
+  void SetFrame(Id id, const Frame& frame) { frames_.at(id) = frame; }
+  const std::string* FindCell(std::string_view name) const;
+
   std::string_view Text(Id id) const;
   const Frame* FindFrame(Id id) const;
   const Stage* FindStage(Id id) const;
@@ -94,6 +99,7 @@ class Catalog {
   IdMap<Frame> frames_;
   IdMap<Op> ops_;
   std::map<Id, Stage> stages_;
+  std::map<std::string, std::string, std::less<>> cells_;
   std::map<uint32_t, Module> modules_;
   std::map<uint32_t, Memory> memories_ = {{0, {}}};
 };
