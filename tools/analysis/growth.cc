@@ -50,12 +50,21 @@ double RiseOf(const Series& series, Window window) {
 // A full buffer whose old elements came from another line, or a queue that moves from one stage to
 // the next, grows for one owner as it shrinks for the other.
 bool ReplacesOtherBytes(const Process& process, const Owner& owner, const Trend& trend) {
-  double decline = 0;
+  const double rise = trend.bytes_per_second * process.clock.Seconds(trend.rise);
+  const Window last_half{process.clock.PointWithin(trend.rise, 0.5), trend.rise.last};
+  Series together = owner.series;
+  bool any = false;
   for (const Owner& other : process.owners) {
     if (process.MemoryOf(other).IsRam() != process.MemoryOf(owner).IsRam()) continue;
-    decline += SteadyDecline(other.series, process.clock, trend.rise);
+    const double decline = std::max(SteadyDecline(other.series, process.clock, trend.rise),
+                                    SteadyDecline(other.series, process.clock, last_half));
+    if (decline < 0.2 * rise) continue;
+    Accumulate(together, other.series);
+    any = true;
   }
-  return decline >= 0.7 * trend.bytes_per_second * process.clock.Seconds(trend.rise);
+  const auto none_replaced = [](Window) { return 0.0; };
+  const Window work{process.work.first, trend.seen};
+  return any && FindTrend(together, process.clock, work, 0.3 * rise, none_replaced).shape != Trend::kGrowing;
 }
 
 // A line's leak and its working set are seldom the same site, so each is looked at by itself.
