@@ -29,6 +29,7 @@ constexpr uint64_t kSampleBytes = 512 << 10;
 class SteadyJob {
  public:
   // Copies the model up to late in its work.
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a benchmark must be repeatable.
   SteadyJob(const char* model, std::ostream& output) : output_(output) {
     std::ifstream file(model, std::ios::binary);
     Reader reader(file);

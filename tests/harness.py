@@ -15,6 +15,7 @@ PROGRAMS = BUILD / "tests/bin"
 MIB = 2**20
 
 ENV = {name: value for name, value in os.environ.items() if not name.startswith("TFMEMTRACE_")}
+ENV.pop("COLUMNS", None)  # It sets the width of reports, and xdist's workers have it.
 ENV.update(NO_GCE_CHECK="true", TF_CPP_MIN_LOG_LEVEL="3")
 
 

@@ -13,6 +13,7 @@ ProcessInfo ToProcessInfo(const proto::Process& process);
 
 class TraceBuilder {
  public:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a trace must always give the same report.
   explicit TraceBuilder(TimeRange range) : range_(range) {}
 
   // `chunk` is the last that `reader` gave. Throws FormatError past the limits of proto/limits.h.
