@@ -1,4 +1,4 @@
-"""The raw facts of a trace, for tests of what is captured. `python tests/facts.py FILE` prints some."""
+"""The raw facts of a trace, for tests of capture. `python tests/facts.py FILE` prints some."""
 
 import itertools
 import os

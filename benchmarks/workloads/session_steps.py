@@ -13,7 +13,7 @@ hidden = x
 for _ in range(4):
     hidden = tf.nn.relu(hidden @ tf.Variable(tf.random.normal((128, 128), stddev=0.1)))
 train = v1.train.AdamOptimizer().minimize(tf.reduce_mean(hidden * hidden))
-batch = np.ones((64, 128), np.float32)
+batch: np.ndarray = np.ones((64, 128), np.float32)
 
 with v1.Session() as session:
     session.run(v1.global_variables_initializer())

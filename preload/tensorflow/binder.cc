@@ -101,9 +101,9 @@ std::vector<Reference> FindReferences(const Library& library) {
     // A '*' sorts before any letter of a symbol, so a pattern comes right before its matches.
     const std::string_view name = library.NameOf(symbol);
     auto found = std::ranges::upper_bound(names, name, {}, [](auto& each) { return each.first; });
-    if (found != names.begin() && Matches((--found)->first, name)) {
-      references.push_back({symbol, found->second});
-    }
+    if (found == names.begin()) continue;
+    --found;
+    if (Matches(found->first, name)) references.push_back({symbol, found->second});
   }
   return references;
 }

@@ -62,7 +62,7 @@ class Table {
   static_assert(std::has_single_bit(kSlots));
   static constexpr size_t kWays = 8;  // Their keys fill one cache line.
   static constexpr auto kRelaxed = std::memory_order_relaxed;
-  using Words = std::array<uint64_t, sizeof(Value) / sizeof(uint64_t)>;
+  using Words = std::array<uint64_t, sizeof(Value) / 8>;
 
   struct Slot {
     Value Load() const {

@@ -34,7 +34,8 @@ struct Simulation {
 
 Simulation Simulate(const Scenario& scenario, std::mt19937& random) {
   const auto sample = [&](double mib) {
-    return mib <= 0 ? 0 : std::poisson_distribution<int>(mib * kMiB / kInterval)(random) * kInterval;
+    return mib <= 0 ? 0
+                    : std::poisson_distribution<int>(mib * kMiB / kInterval)(random) * kInterval;
   };
   Simulation simulation;
   std::vector<double> recent;
@@ -67,8 +68,9 @@ double ShareJudged(Trend::Shape shape, const Scenario& scenario) {
   int matches = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
     const Simulation simulation = Simulate(scenario, random);
-    const Trend trend = FindTrend(simulation.series, clock, {0, times.size() - 1}, 1.5 * kMiB,
-      [&](Window window) { return simulation.passing_variance[window.first]; });
+    const Trend trend =
+        FindTrend(simulation.series, clock, {0, times.size() - 1}, 1.5 * kMiB,
+                  [&](Window window) { return simulation.passing_variance[window.first]; });
     matches += trend.shape == shape ? 1 : 0;
   }
   return 1.0 * matches / kTrials;
@@ -113,8 +115,25 @@ TEST_CASE("a leak is growing although the script frees it in the end") {
 TEST_CASE("a leak is growing beneath a working set") {
   CHECK(Growing({Ramp(30), Flat(3), true}) >= 0.98);
   CHECK(Growing({Ramp(16), Flat(2), true}) >= 0.95);
-  CHECK(Growing({.kept = Ramp(100), .passing = Flat(50), .passing_at_random = true, .points = 400}) >= 0.98);
+  CHECK(
+      Growing({.kept = Ramp(100), .passing = Flat(50), .passing_at_random = true, .points = 400}) >=
+      0.98);
   CHECK(Growing({Ramp(200), Sawtooth(100, 9.5)}) >= 0.98);
+}
+
+TEST_CASE("a leak is growing although the job slows down") {
+  std::vector<double> times;
+  std::vector<double> allocated;
+  Series series;
+  for (int point = 0; point < 100; ++point) {
+    const double steps = point < 70 ? point : 70 + (point - 70) / 5.0;
+    times.push_back(point);
+    allocated.push_back(steps * 10 * kMiB);
+    series.push_back({.bytes = steps * kMiB, .allocated = steps * kMiB});
+  }
+  CHECK(FindTrend(series, Clock(times, allocated), {0, 99}, kMiB).shape == Trend::kGrowing);
+  // At an even pace of work, the same curve is a cache that has all but filled.
+  CHECK(FindTrend(series, Clock(times, times), {0, 99}, kMiB).shape != Trend::kGrowing);
 }
 
 TEST_CASE("a buffer that has filled is a plateau") {

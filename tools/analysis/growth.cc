@@ -64,7 +64,8 @@ bool ReplacesOtherBytes(const Process& process, const Owner& owner, const Trend&
   }
   const auto none_replaced = [](Window) { return 0.0; };
   const Window work{process.work.first, trend.seen};
-  return any && FindTrend(together, process.clock, work, 0.3 * rise, none_replaced).shape != Trend::kGrowing;
+  return any && FindTrend(together, process.clock, work, 0.3 * rise, none_replaced).shape !=
+                    Trend::kGrowing;
 }
 
 // A line's leak and its working set are seldom the same site, so each is looked at by itself.

@@ -24,9 +24,12 @@ Trace Prepare(Trace trace) {
 
 Clock ClockOf(const Trace& trace) {
   std::vector<double> times;
-  times.reserve(trace.points.size());
-  for (const Point& point : trace.points) times.push_back(point.time);
-  return Clock(std::move(times));
+  std::vector<double> allocated;
+  for (const Point& point : trace.points) {
+    times.push_back(point.time);
+    allocated.push_back(point.allocated);
+  }
+  return Clock(std::move(times), std::move(allocated));
 }
 
 std::optional<SourceLine> LeakingSessions(const Process& process) {

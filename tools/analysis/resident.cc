@@ -40,7 +40,9 @@ double Surplus(const Process& process, size_t point) {
 }
 
 // What libraries have allocated and never touch, such as a BLAS's buffers.
-double Untouched(const Process& process) { return std::max(0.0, -Surplus(process, process.work.first)); }
+double Untouched(const Process& process) {
+  return std::max(0.0, -Surplus(process, process.work.first));
+}
 
 Series SeriesOf(const Process& process, double Resident::*part) {
   Series series(process.clock.size());
@@ -67,7 +69,8 @@ double MostLive(const Process& process, Window window) {
 
 Diagnosis DiagnoseFragmentation(const Process& process, double heap, double live) {
   Diagnosis diagnosis{.cause = "fragmentation", .title = "freed memory that malloc keeps"};
-  diagnosis.facts = {{"heap", fmt::format("reaches {}, while at most {} is live at once", FormatBytes(heap), FormatBytes(live))}};
+  diagnosis.facts = {{"heap", fmt::format("reaches {}, while at most {} is live at once",
+                                          FormatBytes(heap), FormatBytes(live))}};
   const std::string_view allocator = BaseName(process.trace.process.allocator);
   if (!allocator.starts_with("libc")) {
     diagnosis.why = fmt::format("{} keeps freed pages to use them again.", allocator);
@@ -136,7 +139,8 @@ std::optional<Finding> FindFragmentation(const Process& process) {
     heap = std::max(heap, size);
   }
   const System& system = process.trace.points[worst].system;
-  if (heap - live < std::max(kLeastKept, kLeastShareKept * (system.rss - system.rss_files))) return std::nullopt;
+  if (heap - live < std::max(kLeastKept, kLeastShareKept * (system.rss - system.rss_files)))
+    return std::nullopt;
 
   Finding finding{.verdict = Verdict::kFragmented,
                   .process = &process,

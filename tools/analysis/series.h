@@ -20,11 +20,18 @@ struct Window {
 class Clock {
  public:
   Clock() = default;
-  explicit Clock(std::vector<double> times) : times_(std::move(times)) {}
+  explicit Clock(std::vector<double> times, std::vector<double> allocated = {})
+      : times_(std::move(times)), allocated_(std::move(allocated)) {}
 
   double operator[](size_t point) const { return times_[point]; }
   size_t size() const { return times_.size(); }
   double Seconds(Window window) const { return times_[window.last] - times_[window.first]; }
+
+  // How fast the whole process allocated, which tells how fast it worked. 0 if that is unknown.
+  double Pace(Window window) const {
+    if (allocated_.empty() || Seconds(window) <= 0) return 0;
+    return (allocated_[window.last] - allocated_[window.first]) / Seconds(window);
+  }
 
   // The first point at or after `time`, or else the last.
   size_t PointAt(double time) const {
@@ -39,6 +46,7 @@ class Clock {
 
  private:
   std::vector<double> times_;
+  std::vector<double> allocated_;
 };
 
 // Adds a track to a series of the same trace.

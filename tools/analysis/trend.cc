@@ -152,14 +152,20 @@ class Floor {
         clock_.Seconds(tail) <= 1.5 * LongestPause(climb)) {
       return false;
     }
-    const double due = Rise(climb) * clock_.Seconds(tail) / clock_.Seconds(climb);
+    double due = Rise(climb) * clock_.Seconds(tail) / clock_.Seconds(climb);
     // A short tail may be the script's end, unless the line still allocates: then a buffer is full.
     const Level& end = series[tail.last];
     const Window ending{clock_.PointWithin(tail, 0.5), tail.last};
     if (share < kLevelTail && AllocationRate(ending) < 0.4 * AllocationRate(climb)) return false;
     const Fit fit = FitLine(series, clock_, tail);
     const double risen = std::max(fit.rise, 0.0);
-    const double variance = fit.variance + due * end.variance / std::max(end.bytes, 1.0);
+    const double sample = end.variance / std::max(end.bytes, 1.0);
+    // A job that slows down, as one near its limit does, leaks more slowly but has not stopped.
+    const bool creeps_on = risen > kSigmas * std::sqrt(fit.variance + risen * sample) &&
+                           Rise({clock_.PointWithin(known_, 0.9), known_.last}) > 0;
+    if (creeps_on && clock_.Pace(tail) < clock_.Pace(climb))
+      due *= clock_.Pace(tail) / clock_.Pace(climb);
+    const double variance = fit.variance + due * sample;
     return risen <= due / 3 && due * (due - 2 * risen) >= 2 * kLogOddsOfLevel * variance;
   }
 

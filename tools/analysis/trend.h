@@ -20,7 +20,8 @@ struct Trend {
 using ReplacedVariance = std::function<double(Window)>;
 
 // `work` is the run without its start-up and its idle end. A rise below `least` bytes is ignored.
-Trend FindTrend(const Series& series, const Clock& clock, Window work, double least, const ReplacedVariance& replaced = {});
+Trend FindTrend(const Series& series, const Clock& clock, Window work, double least,
+                const ReplacedVariance& replaced = {});
 
 // The bytes that a series gives up little by little within `window`; 0 if it falls all at once.
 double SteadyDecline(const Series& series, const Clock& clock, Window window);

@@ -49,8 +49,8 @@ struct StageBox {
 };
 
 // A stage that the user did not write gets a box only if it holds bytes.
-std::vector<StageBox> Boxes(const Process& process, const Pipeline& pipeline, std::span<const Id> chain,
-                       const HeldByStage& held) {
+std::vector<StageBox> Boxes(const Process& process, const Pipeline& pipeline,
+                            std::span<const Id> chain, const HeldByStage& held) {
   std::vector<StageBox> boxes;
   for (const Id id : chain) {
     const auto written = std::ranges::find(pipeline, id, &PipelineStage::id);

@@ -1,6 +1,6 @@
 #include "tools/report/text_finding.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -55,13 +55,13 @@ std::string Rows(std::string_view label, const std::vector<std::string>& lines,
 
 // A helper's line means little without who called it.
 std::string Callers(const Finding& finding, const std::vector<SourceLine>& stack) {
-  auto frame = std::ranges::find(stack, finding.owner.location);
-  std::string text;
-  for (size_t count = 0; frame != stack.end() && ++frame != stack.end() && count < kMostCallers;) {
-    if (!finding.process->python.IsUsers(frame->file)) continue;
-    text += (count++ == 0 ? "" : " ← ") + ShortLocation(*frame);
+  const auto own = std::ranges::find(stack, finding.owner.location);
+  std::vector<std::string> callers;
+  for (auto frame = own; frame != stack.end() && callers.size() < kMostCallers; ++frame) {
+    if (frame != own && finding.process->python.IsUsers(frame->file))
+      callers.push_back(ShortLocation(*frame));
   }
-  return text;
+  return fmt::format("{}", fmt::join(callers, " ← "));
 }
 
 std::string Stacks(const Finding& finding, const Options& options, const Terminal& terminal) {
@@ -72,6 +72,7 @@ std::string Stacks(const Finding& finding, const Options& options, const Termina
       process.trace.catalog.Stack(PythonStackOf(process.trace.sites[site]));
   std::vector<std::string> python_lines;
   std::vector<std::string> native_lines;
+  python_lines.reserve(python.size());
   for (const SourceLine& line : python) {
     python_lines.push_back(fmt::format("{} ({}:{})", line.function, line.file, line.line));
   }

@@ -25,7 +25,8 @@ std::array<void*, 1 << 20> g_blocks;
 char* g_region;  // Reserved, so that the script can say where mappings go.
 
 void MapInRegion(size_t offset, size_t size, int protection) {
-  if (mmap(g_region + offset, size, protection, kAnonymous | MAP_FIXED, -1, 0) == MAP_FAILED) abort();
+  if (mmap(g_region + offset, size, protection, kAnonymous | MAP_FIXED, -1, 0) == MAP_FAILED)
+    abort();
 }
 
 // An exec that fails leaves the trace up to date, and the process running.

@@ -33,7 +33,8 @@ ssize_t write(int descriptor, const void* bytes, size_t size) {
   if (OnWriter()) {
     for (; access("stall", F_OK) == 0; usleep(1000)) close(creat("stalled", 0600));
     if (Is("short writes") && size > 7) size = 7;
-    if (Is("full disk") && (written += size) > 100) return errno = ENOSPC, -1;
+    written += Is("full disk") ? size : 0;
+    if (written > 100) return errno = ENOSPC, -1;
   }
   return NEXT(write)(descriptor, bytes, size);
 }

@@ -43,7 +43,7 @@ CASE(Spawn) {
   pid_t child = 0;
   posix_spawnp(&child, "sh", nullptr, nullptr, kShell, environ);
   printf("%d\n", Reap());
-  printf("%d\n", system("exit 4"));
+  printf("%d\n", system("exit 4"));  // NOLINT(bugprone-command-processor)
   printf("%d\n", malloc(9 << 20) != nullptr);
 }
 

@@ -143,6 +143,7 @@ CASE(LibrariesComeAndGo) {
       Churn();
       throw std::runtime_error("a text that is too long to be stored in place");
     } catch (const std::exception&) {
+      return;
     }
   });
   for (int round = 0; round < 40 * scale; ++round) {

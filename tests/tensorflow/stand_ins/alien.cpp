@@ -18,7 +18,7 @@ struct ThreadPool {
 };
 void ThreadPool::Schedule(std::function<void()> closure) {
   runs += COPY;
-  std::function<void()>{closure}();
+  std::function<void()>{std::move(closure)}();
 }
 }  // namespace tsl::thread
 

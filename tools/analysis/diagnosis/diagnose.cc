@@ -21,9 +21,11 @@ std::string PlainTitle(const Evidence& evidence) {
     return name + " buffer";
   }
   const OwnerKey& owner = evidence.finding().owner;
-  if (owner.subsystem != Subsystem::kPython) return fmt::format("{} memory", SubsystemName(owner.subsystem));
+  if (owner.subsystem != Subsystem::kPython)
+    return fmt::format("{} memory", SubsystemName(owner.subsystem));
   const double arrays = evidence.Share([&](const Site& site) {
-    const Module* module = site.native.empty() ? nullptr : evidence.catalog().FindModule(site.native[0].module);
+    const Module* module =
+        site.native.empty() ? nullptr : evidence.catalog().FindModule(site.native[0].module);
     return module != nullptr && Contains(module->file.path, "/numpy/");
   });
   return arrays >= kMost ? "NumPy arrays" : "Python objects";
@@ -32,10 +34,13 @@ std::string PlainTitle(const Evidence& evidence) {
 Diagnosis FindCause(const Evidence& evidence) {
   const Finding& finding = evidence.finding();
   if (finding.verdict == Verdict::kPlateau) {
-    return {.title = PlainTitle(evidence), .why = "It grew and then held level, so it is not a leak."};
+    return {.title = PlainTitle(evidence),
+            .why = "It grew and then held level, so it is not a leak."};
   }
   if (finding.sudden) {
-    return {"last-allocation", "large allocation just before the process died", {},
+    return {"last-allocation",
+            "large allocation just before the process died",
+            {},
             "This line took a large part of the process's memory in its last second.",
             "If the process was killed for memory, allocate less at once, or raise its limit."};
   }
@@ -76,11 +81,13 @@ std::vector<Fact> CommonFacts(const Evidence& evidence, bool has_cause) {
   }
   if (std::string maker = MadeBy(evidence); !maker.empty()) facts.push_back({"made by", maker});
   if (finding.lines > 1) {
-    facts.push_back({"spread", fmt::format("over {} lines, of which this grows most", finding.lines)});
+    facts.push_back(
+        {"spread", fmt::format("over {} lines, of which this grows most", finding.lines)});
   }
   if (const double blocks = finding.series[finding.seen].blocks; !has_cause && blocks >= 2) {
-    facts.push_back({"blocks", fmt::format("{}{:.0f}, of {} on average", finding.bytes_error > 0 ? "about " : "",
-                                           blocks, FormatBytes(finding.bytes / blocks))});
+    facts.push_back({"blocks", fmt::format("{}{:.0f}, of {} on average",
+                                           finding.bytes_error > 0 ? "about " : "", blocks,
+                                           FormatBytes(finding.bytes / blocks))});
   }
   return facts;
 }

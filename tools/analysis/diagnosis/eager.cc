@@ -17,22 +17,25 @@ std::optional<Diagnosis> KernelCache(const Evidence& evidence) {
       {{"made in", "GetOrCreateKernelAndDevice"}},
       std::string("Eager execution keeps a kernel for every distinct set of an op's attributes.") +
           (random ? " After tf.random.set_seed(), each random op gets a new seed attribute." : ""),
-      random ? "Draw from a tf.random.Generator, or call the op inside a tf.function."
-             : "Keep the op's Python arguments the same from call to call, or pass them as tensors."};
+      random
+          ? "Draw from a tf.random.Generator, or call the op inside a tf.function."
+          : "Keep the op's Python arguments the same from call to call, or pass them as tensors."};
 }
 
 // An op's output, a converted array, or the handle that Python holds either by.
 double ShareInTensors(const Evidence& evidence) {
   return evidence.ShareInNative({"OpKernelContext::allocate_", "tensorflow::Tensor::Tensor",
-                                 "TF_AllocateTensor", "TensorHandle", "EagerTensor",
-                                 "AllocateRaw", "XlaComputationLaunchContext::PopulateOutputs"});
+                                 "TF_AllocateTensor", "TensorHandle", "EagerTensor", "AllocateRaw",
+                                 "XlaComputationLaunchContext::PopulateOutputs"});
 }
 
 std::optional<Diagnosis> Tape(const Evidence& evidence) {
   if (!evidence.Is(Subsystem::kEager) && !evidence.Is(Subsystem::kKeras)) return {};
   // What a tape keeps for each op is small beside the tensors, but it grows in step with them.
-  const std::optional<OwnerKey> records = evidence.GrowsInNative({"RecordOperation", "RecordGradient"});
-  if (!records || ShareInTensors(evidence) + evidence.ShareInNative({"RecordGradient"}) < kMost) return {};
+  const std::optional<OwnerKey> records =
+      evidence.GrowsInNative({"RecordOperation", "RecordGradient"});
+  if (!records || ShareInTensors(evidence) + evidence.ShareInNative({"RecordGradient"}) < kMost)
+    return {};
   return Diagnosis{
       "gradient-tape",
       "GradientTape that keeps recording",
@@ -49,7 +52,9 @@ std::optional<Diagnosis> TensorsKept(const Evidence& evidence) {
                        evidence.Share([](const Site& site) { return site.op != 0; }) >= kMost;
   if (!in_python || !(in_pool || ShareInTensors(evidence) >= kMost)) return {};
   return Diagnosis{
-      "tensors-kept", "tensors that pile up", {},
+      "tensors-kept",
+      "tensors that pile up",
+      {},
       "This line makes tensors, and something still refers to them: usually a list or dict, or a "
       "GradientTape that is kept.",
       "Keep only what you need, such as float(loss), or clear the container as you go."};

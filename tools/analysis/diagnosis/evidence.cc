@@ -77,7 +77,9 @@ std::optional<OwnerKey> Evidence::GrowsInNative(Names names) const {
     steps += sum[point + 1].bytes > Highest(sum, {rise.first, point}) ? 1 : 0;
   }
   if (steps < 3) return std::nullopt;
-  return *std::ranges::max_element(bytes, {}, [](const auto& entry) { return entry.second; })->first;
+  return *std::ranges::max_element(bytes, {}, [](const auto& entry) {
+            return entry.second;
+          })->first;
 }
 
 double Evidence::ShareInLibrary(Names names) const {

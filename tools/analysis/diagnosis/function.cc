@@ -11,7 +11,9 @@ bool RunsFunctions(const Evidence& evidence) {
 std::optional<Diagnosis> ModelsLoaded(const Evidence& evidence) {
   if (evidence.ShareInLibrary({"/saved_model/load.py:load", ":load_model"}) < kMost) return {};
   return Diagnosis{
-      "models-loaded-in-loop", "models loaded in a loop", {},
+      "models-loaded-in-loop",
+      "models loaded in a loop",
+      {},
       "Each load makes new variables and functions, and the earlier ones are still alive.",
       "Load once, and change weights with load_weights() or a checkpoint. Otherwise drop every "
       "reference to the old model, or load each in a process of its own."};
@@ -23,7 +25,8 @@ bool MakesWeights(const Evidence& evidence) {
 }
 
 std::optional<Diagnosis> ModelsBuilt(const Evidence& evidence) {
-  const Finding* weights = evidence.Is(Subsystem::kKeras) ? evidence.FindGrowing(MakesWeights) : nullptr;
+  const Finding* weights =
+      evidence.Is(Subsystem::kKeras) ? evidence.FindGrowing(MakesWeights) : nullptr;
   if (weights == nullptr) return {};
   return Diagnosis{
       "models-built-in-loop",
@@ -52,13 +55,16 @@ std::optional<Diagnosis> Retracing(const Evidence& evidence) {
 }
 
 std::optional<Diagnosis> XlaCompiles(const Evidence& evidence) {
-  const Names compilers = {"XlaCompiler::", "DeviceCompiler", "XlaCompilationCache::",
-      "CompileToLocalExecutable", "CompileToPjRt", "CpuCompiler::", "GpuCompiler::"};
+  const Names compilers = {
+      "XlaCompiler::", "DeviceCompiler", "XlaCompilationCache::", "CompileToLocalExecutable",
+      "CompileToPjRt", "CpuCompiler::",  "GpuCompiler::"};
   // An executable prepares more when it first runs. Its outputs, though, are the caller's.
-  const double in_executables = evidence.ShareInNative({"xla::", "Xla", "llvm::"}) -
+  const double in_executables =
+      evidence.ShareInNative({"xla::", "Xla", "llvm::"}) -
       evidence.ShareInNative({"AllocatorAdapter::Allocate", "PopulateOutputs"});
   if (in_executables < kMost ||
-      (evidence.ShareInNative(compilers) < kMost && !evidence.GrowsInNative(compilers))) return {};
+      (evidence.ShareInNative(compilers) < kMost && !evidence.GrowsInNative(compilers)))
+    return {};
   return Diagnosis{
       "xla-recompiles",
       "XLA compiles again and again",

@@ -20,15 +20,18 @@ std::optional<Diagnosis> WritersOpen(const Evidence& evidence) {
       evidence.ShareInLibrary({"/event_file_writer.py:__init__"}) < 0.25) {
     return {};
   }
-  return Diagnosis{"writers-not-closed", "summary writers that are never closed", {},
+  return Diagnosis{"writers-not-closed",
+                   "summary writers that are never closed",
+                   {},
                    "Each FileWriter has a thread, a queue and an open file until it is closed.",
                    "Make one writer before the loop, and close it at the end."};
 }
 
 std::optional<Diagnosis> GraphGrows(const Evidence& evidence) {
   const std::optional<LineCount> nodes = evidence.Rising(Counter::kLateGraphNodes);
-  const bool in_graph = evidence.Is(Subsystem::kSession) ||
-                        evidence.ShareInLibrary({"/client/session.py:", "/framework/ops.py:"}) >= kMost;
+  const bool in_graph =
+      evidence.Is(Subsystem::kSession) ||
+      evidence.ShareInLibrary({"/client/session.py:", "/framework/ops.py:"}) >= kMost;
   if (!nodes || !in_graph) return {};
   return Diagnosis{
       "ops-added-in-loop",
@@ -41,8 +44,9 @@ std::optional<Diagnosis> GraphGrows(const Evidence& evidence) {
 }
 
 std::optional<Diagnosis> Executors(const Evidence& evidence) {
-  if (evidence.ShareInNative({"DirectSession::GetOrCreateExecutors", "DirectSession::CreateExecutors",
-                              "DirectSession::MakeCallable"}) < kMost) {
+  if (evidence.ShareInNative({"DirectSession::GetOrCreateExecutors",
+                              "DirectSession::CreateExecutors", "DirectSession::MakeCallable"}) <
+      kMost) {
     return {};
   }
   return Diagnosis{
