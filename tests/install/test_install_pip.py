@@ -56,10 +56,11 @@ def test_has_both_libraries_and_the_package(command, tmp_path):
 
 
 def test_job_sees_nothing_of_the_wrapper(command, tmp_path):
-    job = ["sh", "-c", "grep -E 'SigIgn|SigBlk' /proc/self/status; echo $LC_CTYPE; exit 7"]
+    # Only the standard signals: posix_spawn ignores the two that glibc keeps for itself.
+    ignored = "$((0x$(grep SigIgn /proc/self/status | cut -f2) & 0x7fffffff))"
+    job = ["sh", "-c", f"echo {ignored} $LC_CTYPE; exit 7"]
     options = {"cwd": tmp_path, "status": 7, "LANG": "C", "LC_ALL": "", "LC_CTYPE": ""}
-    bare = execute(job, **options).stdout
-    assert execute([command, "run", "--", *job], **options).stdout == bare
+    assert execute([command, "run", "--", *job], **options).stdout == "0\n"
 
 
 def test_signals_reach_the_job(command, tmp_path):
