@@ -20,5 +20,7 @@ set_target_properties(tfmemtrace_cli PROPERTIES OUTPUT_NAME tfmemtrace)
 target_compile_definitions(tfmemtrace_cli PRIVATE TFMEMTRACE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tfmemtrace_cli PRIVATE tfmemtrace_tools CLI11::CLI11)
 
+# Some builds of spdlog, such as the wheel's, bring another version of fmt.
+set_source_files_properties(common/log.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 tfmemtrace_compile_by_folder(tfmemtrace_tools)
 tfmemtrace_compile_by_folder(tfmemtrace_cli)
