@@ -32,6 +32,7 @@ enum class Counter : uint32_t {
   kFunctionTraces = 4,
   kSteps = 5,
   kStagePasses = 6,
+  kClosingIterators = 7,
 };
 
 // `frame` is the stack that made the thing counted, also when it goes away.

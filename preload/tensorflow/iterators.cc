@@ -13,7 +13,9 @@ constinit Convention g_convention;
 
 void Destroy(Original<void(Word)> original, Word resource) {
   g_live.Remove(resource);
+  Count(Counter::kClosingIterators, 1, 0);
   original(resource);
+  Count(Counter::kClosingIterators, -1, 0);
 }
 TFMEMTRACE_HOOK(Destroy, "_ZN10tensorflow4data16IteratorResourceD0Ev",
                 "_ZN10tensorflow4data16IteratorResourceD1Ev");

@@ -46,6 +46,19 @@ size_t BeforeLastFailures(const Trace& trace, const Clock& clock, Window window)
   return window.last;
 }
 
+// Destroying an iterator can wait for the autotuner's next round, which may be as far off as the
+// iterator is old. At the end of a short script that would pass for a plateau.
+size_t BeforeClosingIterator(const Trace& trace, const Clock& clock, Window window) {
+  const auto closing = trace.counts.find({Counter::kClosingIterators});
+  if (closing == trace.counts.end()) return window.last;
+  size_t last = window.last;
+  while (last > window.first && closing->second.At(last) <= 0) --last;
+  const double waited_until = clock[last];
+  while (last > window.first && closing->second.At(last) > 0) --last;
+  const bool ends_work = clock[window.last] - waited_until < 0.1 * clock.Seconds(window);
+  return ends_work && last > window.first ? last : window.last;
+}
+
 // A script that sleeps, saves or shuts down has stopped doing what leaked.
 size_t BeforeIdleEnd(const Trace& trace, const Clock& clock, Window window) {
   const auto allocated_after = [&](size_t point) {
@@ -68,7 +81,9 @@ Window FindWork(const Trace& trace, const PythonCode& python, const Clock& clock
     Accumulate(python.Of(site.python).importing ? imports : others, site.levels);
   }
   const size_t first = AfterImports(imports, others, clock);
-  const size_t last = BeforeLastFailures(trace, clock, {first, BeforeShutdown(trace, first)});
+  size_t last = BeforeShutdown(trace, first);
+  last = BeforeLastFailures(trace, clock, {first, last});
+  last = BeforeClosingIterator(trace, clock, {first, last});
   return {first, BeforeIdleEnd(trace, clock, {first, last})};
 }
 

@@ -105,7 +105,8 @@ enum class Counter {
   kLateGraphNodes,
   kFunctionTraces,
   kSteps,
-  kStagePasses
+  kStagePasses,
+  kClosingIterators,
 };
 
 struct CountKey {
