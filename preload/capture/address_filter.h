@@ -22,8 +22,9 @@ class alignas(4096) AddressFilter {
   static constexpr size_t kSize = size_t{1} << 21;
   static constexpr uint8_t kSaturated = 255;  // No longer a count, so it must stay.
 
-  // Not hashed: blocks that are close share a cache line here, as they do on the heap.
-  static size_t Index(uintptr_t address) { return (address >> 4) % kSize; }
+  // Coarse, and not hashed: one cache line here covers 8 KiB of the heap. A miss in the cache costs
+  // more than the few neighbours of a recorded block that take the slow path.
+  static size_t Index(uintptr_t address) { return (address >> 7) % kSize; }
 
   void Change(uintptr_t address, int change) {
     const std::atomic_ref count(counts_[Index(address)]);

@@ -89,6 +89,8 @@ void ForgetNotes() {
   g_noted = 0;
 }
 
+bool IsStarting() { return g_version.IsBound() && !g_started.load(std::memory_order_relaxed); }
+
 std::string_view Version() { return g_version.IsBound() ? g_version.Get()() : ""; }
 
 }  // namespace tfmemtrace::tensorflow

@@ -1,4 +1,5 @@
-// Adapts the sampling interval: as fine as a budget of samples allows.
+// Adapts the sampling interval: as fine as a budget of samples allows. The budget is larger while
+// the process is growing, since only then is there something to find.
 #pragma once
 
 #include <cstdint>
@@ -15,17 +16,31 @@ class IntervalControl {
     uint64_t cpu;
   };
 
+  // In bytes. All but `live` are exact, and show a rise long before samples do.
+  struct Usage {
+    uint64_t live = 0;
+    uint64_t resident = 0;
+    uint64_t heap = 0;
+    uint64_t pools = 0;
+    bool is_starting = false;  // TensorFlow is being imported, which is never judged.
+  };
+
   explicit IntervalControl(Clocks start) : start_(start) {}
 
   void CountSample() { ++samples_; }
 
   // The interval to use from now on.
-  uint64_t Adapt(Clocks now, uint64_t live_bytes);
+  uint64_t Adapt(Clocks now, const Usage& usage);
 
  private:
+  bool IsGrowing(uint64_t now, const Usage& usage);
+
   uint64_t interval_ = kFirst;
   uint64_t samples_ = 0;
   Clocks start_;
+  Usage compared_;
+  uint64_t compared_at_ = 0;
+  uint64_t rose_at_ = 0;
 };
 
 }  // namespace tfmemtrace

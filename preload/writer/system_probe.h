@@ -26,6 +26,7 @@ class SystemProbe {
  public:
   // The dearer figures are read less often, and repeated in between.
   const SystemSample& Sample(uint64_t now);
+  const SystemSample& last() const { return sample_; }
 
  private:
   LimitReader limits_;

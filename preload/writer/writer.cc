@@ -8,6 +8,7 @@
 #include "preload/capture/system_calls.h"
 #include "preload/capture/unwinder.h"
 #include "preload/settings.h"
+#include "preload/tensorflow/capabilities.h"
 #include "preload/writer/files.h"
 
 namespace tfmemtrace {
@@ -185,10 +186,14 @@ void Writer::Fail(const Record<FailureEvent>& record) {
 }
 
 void Writer::AdaptInterval(uint64_t now) {
-  if (!GetSettings().sample_interval) {
-    g_channel.interval.store(interval_.Adapt(ReadClocks(now), ledger_.live_bytes()),
-                             std::memory_order_relaxed);
-  }
+  if (GetSettings().sample_interval) return;
+  const SystemSample& system = probe_.last();
+  IntervalControl::Usage usage{.live = static_cast<uint64_t>(ledger_.live_bytes()),
+                               .resident = system.rss - system.rss_files,
+                               .heap = system.heap.in_use,
+                               .is_starting = tensorflow::IsStarting()};
+  for (const Totals& totals : written_totals_) usage.pools += totals.in_use;
+  g_channel.interval.store(interval_.Adapt(ReadClocks(now), usage), std::memory_order_relaxed);
 }
 
 bool Writer::IsTickFull() const {

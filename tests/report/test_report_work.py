@@ -1,0 +1,31 @@
+"""Which part of a run is judged."""
+
+import pytest
+from handwritten import growing_lines, report, run_of, write
+from harness import MIB
+
+STOP = 50  # The tick at which the leaking loop ends, halfway through the trace.
+
+
+def loop_then_nothing():
+    chunks = run_of(lambda number: {1: min(number, STOP) * MIB})
+    for chunk in chunks[STOP + 2 : -1]:
+        chunk.ticks[0].allocated_kib = 0
+    return chunks
+
+
+def test_a_long_pause_at_the_end_is_a_plateau(tmp_path):
+    result = report(write(tmp_path / "run.tfmt", loop_then_nothing()))
+    assert [finding["verdict"] for finding in result["findings"]] == ["plateau"]
+
+
+@pytest.mark.parametrize("ending", ["Python shuts down", "an iterator closes"])
+def test_a_slow_ending_does_not_hide_a_leak(tmp_path, ending):
+    chunks = loop_then_nothing()
+    if ending == "Python shuts down":
+        for chunk in chunks[STOP + 2 : -1]:
+            chunk.ticks[0].system.python_finalizing = True
+    else:
+        chunks[STOP + 2].ticks[0].counts.add(kind="CLOSING_ITERATORS", change=1)
+        chunks[-3].ticks[0].counts.add(kind="CLOSING_ITERATORS", change=-1)
+    assert growing_lines(report(write(tmp_path / "run.tfmt", chunks))) == [20]
