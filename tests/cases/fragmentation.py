@@ -1,5 +1,7 @@
 """Refills a large shuffle buffer in every epoch, from ever other threads."""
 
+import ctypes
+import sys
 import time
 
 import tensorflow as tf
@@ -10,3 +12,5 @@ for _ in range(10):
     for batch in batches:
         tf.reduce_sum(batch)
         time.sleep(0.002)
+    if "malloc_trim" in sys.argv:
+        ctypes.CDLL("libc.so.6").malloc_trim(0)

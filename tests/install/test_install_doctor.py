@@ -73,6 +73,6 @@ def test_what_is_no_python_is_bad_input(python):
 
 @pytest.mark.skipif(not (DOUBLES / "libcuda.so.1").exists(), reason="CMake found no CUDA headers")
 def test_cupti_is_started_on_a_gpu(bare_python):
-    states, text = doctor(bare_python, LD_LIBRARY_PATH=DOUBLES, CUDA_VISIBLE_DEVICES="0,1,2")
+    states, text = doctor(bare_python, LD_LIBRARY_PATH=DOUBLES, CUDA_DOUBLE_DEVICES=3)
     assert (states[CUPTI], states["CUDA allocations"]) == ("captured", "not tried"), text
     assert "GPUs 3" in text

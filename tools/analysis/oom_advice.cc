@@ -155,9 +155,8 @@ Fixes ToNeedLess(AllocatorKind kind) {
 Fixes ToDefragment(AllocatorKind kind, std::string_view name) {
   Fixes fixes = {"Keep tensor shapes the same from step to step: pad or bucket the inputs."};
   if (kind == kGpuPool) {
-    fixes.insert(fixes.begin(), "Set TF_GPU_ALLOCATOR=cuda_malloc_async.");
-    fixes.emplace_back(
-        "If set_memory_growth or allow_growth is on, turn it off to get one region.");
+    fixes = {"Set TF_GPU_ALLOCATOR=cuda_malloc_async.", fixes.front(),
+             "If set_memory_growth or allow_growth is on, turn it off to get one region."};
   } else if (kind == kHostPool) {
     fixes.emplace_back(Contains(name, "mkl")
                            ? "Do without the pool: set TF_ENABLE_ONEDNN_OPTS=0."
