@@ -1,7 +1,7 @@
 """Which part of a run is judged."""
 
 import pytest
-from handwritten import growing_lines, report, run_of, write
+from handwritten import growing_lines, report, run_of, steady, write
 from harness import MIB
 
 STOP = 50  # The tick at which the leaking loop ends, halfway through the trace.
@@ -29,3 +29,11 @@ def test_a_slow_ending_does_not_hide_a_leak(tmp_path, ending):
         chunks[STOP + 2].ticks[0].counts.add(kind="CLOSING_ITERATORS", change=1)
         chunks[-3].ticks[0].counts.add(kind="CLOSING_ITERATORS", change=-1)
     assert growing_lines(report(write(tmp_path / "run.tfmt", chunks))) == [20]
+
+
+def test_the_slowest_visible_leak_follows_the_sampling_of_the_work(tmp_path):
+    chunks = steady()
+    chunks[1].ticks[0].sample_interval = MIB
+    chunks[-2].ticks[0].sample_interval = 16384
+    # Nine samples of a MiB in six seconds.
+    assert "5.2 GiB/h" in report(write(tmp_path / "run.tfmt", chunks))["summary"]

@@ -151,8 +151,13 @@ std::optional<Finding> FindSurge(const Process& process, const Owner& owner) {
 }  // namespace
 
 double SlowestVisibleLeak(const Process& process) {
+  double interval = 0;
+  for (size_t point = process.work.first; point <= process.work.last; ++point) {
+    interval += 1.0 * process.trace.points[point].sample_interval /
+                (process.work.last + 1 - process.work.first);
+  }
   // Three standard deviations are nine samples, and only the late 60% of the work count.
-  const double rise = std::max(LeastGrowth(process), 9.0 * process.trace.sample_interval);
+  const double rise = std::max(LeastGrowth(process), 9 * interval);
   return rise / (0.6 * process.clock.Seconds(process.work));
 }
 

@@ -50,7 +50,7 @@ class ProfileBuilder {
     StringId("");
     AddValueType(profile::kSampleType, "inuse_space");
     AddValueType(profile::kPeriodType, "space");
-    profile_.add_uint64(profile::kPeriod, main.trace.sample_interval);
+    profile_.add_uint64(profile::kPeriod, main.trace.points[main.last_busy].sample_interval);
     const double time = main.trace.process.start + main.clock[main.last_busy];
     profile_.add_int64(profile::kTimeNanos, std::llround(time * 1e9));
     // Says that all names are here, or pprof would look for the executable.

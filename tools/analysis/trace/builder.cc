@@ -158,7 +158,7 @@ void TraceBuilder::AddTick(const proto::Tick& tick) {
   now_.time = time;
   now_.allocated += tick.allocated_kib() * kKiB;
   if (tick.has_system()) now_.system = ToSystem(tick.system());
-  if (tick.sample_interval() != 0) trace_.sample_interval = tick.sample_interval();
+  if (tick.sample_interval() != 0) now_.sample_interval = tick.sample_interval();
   // A peak's levels are relative to the tick before.
   for (const proto::Peak& peak : tick.peaks()) TryPeak(peak);
   ApplyLevels(tick.levels());

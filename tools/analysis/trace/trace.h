@@ -96,6 +96,7 @@ struct Point {
   double time = 0;
   System system;
   double allocated = 0;  // So far, by all sites.
+  uint64_t sample_interval = 0;
 };
 
 // As in trace.proto.
@@ -175,7 +176,6 @@ struct Trace {
   std::map<std::string, std::string> settings;
   std::map<std::string, std::string> available;    // Capabilities, with a version.
   std::map<std::string, std::string> unavailable;  // Capabilities, with the reason.
-  uint64_t sample_interval = 0;                    // The last in force.
   Losses losses;
   Ending ending = Ending::kDied;
   bool reaches_end = true;  // The last point is the last of the file, not of a time range.
