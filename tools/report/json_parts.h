@@ -1,4 +1,4 @@
-// The pieces of JSON that several commands share. docs/reference.md describes them.
+// The pieces of JSON that several commands share. docs/report-json.md describes them.
 #pragma once
 
 #include <nlohmann/json.hpp>
