@@ -1,4 +1,4 @@
-"""Which part of a run is judged."""
+"""Which part of a run is judged, and what counts as growth in it."""
 
 import pytest
 from handwritten import growing_lines, report, run_of, steady, write
@@ -37,3 +37,9 @@ def test_the_slowest_visible_leak_follows_the_sampling_of_the_work(tmp_path):
     chunks[-2].ticks[0].sample_interval = 16384
     # Nine samples of a MiB in six seconds.
     assert "5.2 GiB/h" in report(write(tmp_path / "run.tfmt", chunks))["summary"]
+
+
+@pytest.mark.parametrize(("freed", "lines"), [(MIB, []), (0, [20])])
+def test_bytes_that_replace_those_of_another_line_are_not_growth(tmp_path, freed, lines):
+    chunks = run_of(lambda number: {1: number * MIB, 2: 200 * MIB - number * freed})
+    assert growing_lines(report(write(tmp_path / "run.tfmt", chunks))) == lines
