@@ -1,7 +1,6 @@
 // What the analysis says about one owner.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -40,7 +39,6 @@ struct Finding {
   double bytes = 0;
   double bytes_error = 0;  // Two standard deviations of sampling error.
   double bytes_per_second = 0;
-  std::optional<double> seconds_to_limit;
   bool sudden = false;         // Allocated in the last moments of a process that died.
   size_t lines = 1;            // More if the growth shows only in the sum of several owners.
   std::vector<Holding> sites;  // Each with its part of the rise, the largest first.

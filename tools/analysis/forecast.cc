@@ -38,12 +38,11 @@ Room RoomFor(const Finding& finding) {
 void AddForecasts(Analysis& analysis) {
   // The processes of one host share its memory limit, but each has pools of its own.
   std::map<std::tuple<std::string, uint32_t, std::string>, Room> rooms;
-  for (Finding& finding : analysis.findings) {
+  for (const Finding& finding : analysis.findings) {
     if (finding.verdict != Verdict::kGrowing || finding.sudden) continue;
     analysis.bytes_per_second += finding.bytes_per_second;
     const Room room = RoomFor(finding);
     if (room.limit == 0) continue;
-    finding.seconds_to_limit = room.free / finding.bytes_per_second;
     const ProcessInfo& process = finding.process->trace.process;
     const uint32_t pid = room.name.starts_with("limit of") ? process.pid : 0;
     rooms.try_emplace({process.host, pid, room.name}, room).first->second.bytes_per_second +=

@@ -5,7 +5,7 @@
 
 namespace tfmemtrace {
 
-// Fills in the analysis's rate and forecast, and each finding's time to the limit.
+// Fills in the analysis's rate and forecast.
 void AddForecasts(Analysis& analysis);
 
 }  // namespace tfmemtrace

@@ -137,8 +137,7 @@ std::optional<Finding> FindSurge(const Process& process, const Owner& owner) {
       !process.MemoryOf(owner).IsRam()) {
     return std::nullopt;
   }
-  const size_t first =
-      std::max<size_t>(process.clock.PointAt(process.clock[last] - kSurgeSeconds), 1) - 1;
+  const size_t first = process.clock.PointBefore(process.clock[last] - kSurgeSeconds);
   const double before = first != last ? Highest(owner.series, {0, first}) : 0;
   const double surge = owner.series[last].bytes - before;
   if (surge < std::max(kLeastSurge, 0.3 * process.ram[last].bytes)) return std::nullopt;

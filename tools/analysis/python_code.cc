@@ -1,7 +1,6 @@
 #include "tools/analysis/python_code.h"
 
 #include <algorithm>
-#include <initializer_list>
 
 #include "tools/common/text.h"
 
@@ -32,10 +31,6 @@ const std::set<std::string_view> kLaunchers = {"IPython",
                                                "tensorflow_core",
                                                "torch",
                                                "uvicorn"};
-
-bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return Contains(text, part); });
-}
 
 // The top-level package of an installed file, or nothing.
 std::string_view PackageOf(std::string_view file) {

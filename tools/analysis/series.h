@@ -38,6 +38,9 @@ class Clock {
     return std::lower_bound(times_.begin(), times_.end() - 1, time) - times_.begin();
   }
 
+  // The point before that one, or else the first.
+  size_t PointBefore(double time) const { return std::max<size_t>(PointAt(time), 1) - 1; }
+
   // The point that lies `share` of the way through `window`.
   size_t PointWithin(Window window, double share) const {
     return std::clamp(PointAt(times_[window.first] + share * Seconds(window)), window.first,

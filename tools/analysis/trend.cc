@@ -79,7 +79,7 @@ size_t BeforeLastTooth(const Series& series, const std::vector<double>& floor, c
     if (series[point].bytes > floor[point]) continue;
     const Window tooth{std::exchange(foot, point), point};
     const double from = clock[window.last] - 1.25 * clock.Seconds(tooth);
-    const size_t cut = std::max(std::max<size_t>(clock.PointAt(from), 1) - 1, window.first);
+    const size_t cut = std::max(clock.PointBefore(from), window.first);
     const double height = Highest(series, tooth) - floor[point];
     if (height > 0 && height >= 0.5 * (floor[window.last] - floor[cut])) last = std::min(last, cut);
   }

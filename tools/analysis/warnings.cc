@@ -23,7 +23,7 @@ std::string Death(const Process& process) {
   const auto untouched_at = [&](size_t point) {
     return process.ram[point].bytes - ExplainRss(process, point).live;
   };
-  const size_t before = std::max<size_t>(process.clock.PointAt(last.time - 1), 1) - 1;
+  const size_t before = process.clock.PointBefore(last.time - 1);
   const double untouched =
       std::max(0.0, untouched_at(process.clock.size() - 1) - untouched_at(before));
   text += fmt::format(", at {}, with {} of the {} {} in use ({:.0f}%)", FormatClock(last.time),

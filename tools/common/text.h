@@ -1,6 +1,8 @@
 // Makes text from traces and logs safe to show, and fits it to a width.
 #pragma once
 
+#include <algorithm>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +26,10 @@ std::string ShellQuote(std::string_view word);
 
 inline bool Contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
+}
+
+inline bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return Contains(text, part); });
 }
 
 inline std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }

@@ -12,10 +12,6 @@ namespace {
 
 constexpr size_t kMostSites = 300;
 
-bool ContainsAny(std::string_view text, Names names) {
-  return std::ranges::any_of(names, [&](std::string_view name) { return Contains(text, name); });
-}
-
 }  // namespace
 
 Evidence::Evidence(const Finding& finding, std::span<const Finding> others)
