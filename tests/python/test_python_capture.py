@@ -117,11 +117,12 @@ def test_python_that_is_started_again(job, config, allocator):
     folder = config["LIBDIR"]
     link = [f"-L{folder}", f"-Wl,-rpath,{folder}", f"-lpython{config['LDVERSION']}"]
     execute(["cc", f"-I{config['INCLUDEPY']}", SCRIPTS / "restart.c", "-o", program, *link])
-    first = "kept = [{'n': str(n)} for n in range(1000)]"
-    last = "kept = [None] * 10000\nfor n in range(10000):\n  kept[n] = bytes(367)"
+    # Files, since "<string>" is also the name of whatever an installation's .pth files run.
+    first = job.script("kept = [{'n': str(n)} for n in range(1000)]", "first.py")
+    last = job.script("kept = [None] * 10000\nfor n in range(10000):\n  kept[n] = bytes(367)")
     options = dict(PYTHONHOME=config["home"], PYTHONMALLOC=allocator, TFMEMTRACE_SAMPLE="exact")
     job.run(program, first, last, **options)
-    found = bytes_by_line(only_trace(job), "<string>")[3]
+    found = bytes_by_line(only_trace(job), last)[3]
     assert found == pytest.approx(10000 * sys.getsizeof(bytes(367)), rel=0.01)
 
 
