@@ -48,7 +48,7 @@ Command CheckCommand() {
        &options->budget.allow_inconclusive},
       {"--allow-incomplete", "", "Pass a run that was killed or is still going, with a note",
        &options->budget.allow_incomplete},
-      {"--format", "FORMAT", "Default: text", &options->format, {"text", "json"}}};
+      FormatOption(options->format)};
   return {.name = "check",
           .summary = "Exits with 1 on growth, a broken budget, or a run that proves nothing",
           .example = "tfmemtrace check --max-growth 50MB/h --max-peak 8GiB --suppress data.py:load",

@@ -21,6 +21,11 @@ struct Option {
   bool required = false;
 };
 
+// --format, for a result that is text or JSON.
+inline Option FormatOption(std::string& format) {
+  return {"--format", "FORMAT", "Default: text", &format, {"text", "json"}};
+}
+
 struct Command {
   std::string name;
   std::string summary;

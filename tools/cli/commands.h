@@ -1,8 +1,6 @@
 // The subcommands, one file each.
 #pragma once
 
-#include <vector>
-
 #include "tools/cli/command.h"
 
 namespace tfmemtrace::cli {
@@ -17,13 +15,5 @@ Command ExplainCommand();
 Command PackCommand();
 Command DoctorCommand();
 Command LibPathCommand();
-
-// In the order of --help.
-inline std::vector<Command> AllCommands() {
-  return {
-      RunCommand(),    ReportCommand(),  WatchCommand(), DiffCommand(),   CheckCommand(),
-      ExportCommand(), ExplainCommand(), PackCommand(),  DoctorCommand(), LibPathCommand(),
-  };
-}
 
 }  // namespace tfmemtrace::cli

@@ -43,7 +43,7 @@ Command DiffCommand() {
           {{"BEFORE", "", "A trace, or a folder for its latest run", &options->before, {}, true},
            {"AFTER", "", "The same, after the change", &options->after, {}, true},
            UserCodeOption(options->analysis.user_code),
-           {"--format", "FORMAT", "Default: text", &options->format, {"text", "json"}}},
+           FormatOption(options->format)},
       .run = [options] { return ShowDiff(*options); }};
 }
 

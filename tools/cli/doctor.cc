@@ -5,7 +5,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/output.h"
 #include "tools/common/log.h"
-#include "tools/doctor/text.h"
+#include "tools/doctor/render.h"
 
 namespace tfmemtrace::cli {
 namespace {

@@ -12,7 +12,7 @@ namespace {
 
 struct ExplainOptions {
   std::string log;
-  std::string format = "text";
+  std::string format;
 };
 
 int Explain(const ExplainOptions& options) {
@@ -36,11 +36,7 @@ Command ExplainCommand() {
                        .help = "The job's stderr, or - for a pipe",
                        .target = &options->log,
                        .required = true},
-                      {.names = "--format",
-                       .value_name = "FORMAT",
-                       .help = "Default: text",
-                       .target = &options->format,
-                       .choices = {"text", "json"}}},
+                      FormatOption(options->format)},
           .run = [options] { return Explain(*options); }};
 }
 

@@ -23,7 +23,7 @@ struct ExportOptions {
 };
 
 void CheckUsage(const ExportOptions& options) {
-  const bool to_stdout = options.output.empty() || options.output == "-";
+  const bool to_stdout = IsStdout(options.output);
   if (options.format == "pprof" && to_stdout && isatty(STDOUT_FILENO) != 0) {
     throw InputError("a profile is binary: give -o a file");
   }

@@ -1,68 +1,36 @@
 #include "tools/cli/output.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 
 #include "proto/framing.h"
 #include "tools/common/error.h"
-#include "tools/common/log.h"
-#include "tools/report/render.h"
 
 namespace tfmemtrace::cli {
 namespace {
-
-bool IsStdout(const std::string& file) { return file.empty() || file == "-"; }
-
-std::string FormatOfFile(const std::string& file) {
-  if (file.ends_with(".html")) return "html";
-  return file.ends_with(".json") ? "json" : "text";
-}
-
-// Nobody wants a page's source on their terminal.
-void WritePage(std::string_view page, const std::string& file) {
-  if (!file.empty() || isatty(STDOUT_FILENO) == 0) return WriteResult(page, file);
-  const std::string name = "tfmemtrace-report.html";
-  WriteResult(page, name);
-  LogInfo("wrote " + name + ": open it in a browser");
-}
-
-}  // namespace
-
-std::vector<Option> ReportOutput::Options() {
-  return {
-      {"--format",
-       "FORMAT",
-       "Default: by the ending of -o, or text",
-       &format,
-       {"text", "json", "html"}},
-      {"-o,--output", "FILE", "Write the report here, not to stdout", &file},
-      {"--top", "N", "Show this many findings, or 0 for all. Default: 5 in text, else all", &top},
-      {"--stacks", "", "Show whole Python and native stacks", &stacks},
-      {"--peak", "", "Show who held memory at the peak", &peak},
-      {"--no-source", "", "Leave out lines of source code", &no_source}};
-}
-
-void ReportOutput::Write(const Analysis& analysis) const {
-  const std::string format = this->format.empty() ? FormatOfFile(file) : this->format;
-  report::Options options{.stacks = stacks, .peak = peak, .source = !no_source};
-  if (top >= 0 || format != "text") options.top = std::max(top, 0);
-  if (format == "html") return WritePage(report::RenderHtml(analysis, options), file);
-  const Terminal terminal = IsStdout(file) ? Terminal::ForStdout() : Terminal();
-  WriteResult(format == "json" ? report::RenderJson(analysis, options)
-                               : report::RenderText(analysis, options, terminal),
-              file);
-}
 
 void CheckIsNoTrace(const std::string& file) {
   std::error_code error;
   if (file.ends_with(framing::kExtension) ||
       std::filesystem::canonical(file, error).extension() == framing::kExtension) {
     throw InputError("will not write over the trace " + file);
+  }
+}
+
+}  // namespace
+
+void CheckWritable(const std::string& file) {
+  if (IsStdout(file)) return;
+  CheckIsNoTrace(file);
+  const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
+  // With its slash, a folder's name does not pass for that of a file.
+  const std::filesystem::path target =
+      access(file.c_str(), F_OK) == 0 ? file : (folder / "").string();
+  if (access(target.c_str(), W_OK) != 0 || std::filesystem::is_directory(file)) {
+    throw InputError("cannot write " + file);
   }
 }
 
@@ -74,7 +42,7 @@ void WriteResult(std::string_view result, const std::string& file) {
   CheckIsNoTrace(file);
   std::ofstream output(file, std::ios::binary);
   (output << result).flush();
-  if (!output) throw InputError(fmt::format("cannot write {}: {}", file, std::strerror(errno)));
+  if (!output) throw Cannot("write", file);
 }
 
 }  // namespace tfmemtrace::cli

@@ -1,3 +1,4 @@
+// Turns the descriptions of command.h into CLI11's parser.
 #include <CLI/CLI.hpp>
 
 #include <type_traits>

@@ -2,7 +2,7 @@
 #include <memory>
 
 #include "tools/cli/commands.h"
-#include "tools/cli/output.h"
+#include "tools/cli/report_output.h"
 #include "tools/cli/selection.h"
 
 namespace tfmemtrace::cli {

@@ -8,11 +8,14 @@
 #include <filesystem>
 #include <memory>
 #include <random>
+#include <tuple>
+#include <utility>
 
 #include "tools/analysis/pack.h"
 #include "tools/analysis/trace/files.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/output.h"
+#include "tools/cli/report_output.h"
 #include "tools/common/child.h"
 #include "tools/common/error.h"
 #include "tools/common/installation.h"
@@ -23,6 +26,8 @@
 namespace tfmemtrace::cli {
 namespace {
 
+constexpr double kStartSlack = 0.05;  // Seconds. A trace has its start less exactly than we do.
+
 struct RunOptions {
   std::vector<std::string> command;
   std::string folder;
@@ -31,54 +36,51 @@ struct RunOptions {
   ReportOutput output;
 };
 
-bool IsSet(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr && *value != '\0';
-}
-
-void CheckSample(const std::string& sample) {
-  if (sample == "exact" || sample == "adaptive") return;
-  if (const double bytes = ParseBytes(sample); bytes < 1 || bytes > kGiB) {
+// The preload knows fewer ways to write a size, so it gets a plain number.
+std::string PlainSample(const std::string& sample) {
+  if (sample == "exact" || sample == "adaptive") return sample;
+  const double bytes = ParseBytes(sample);
+  if (bytes < 1 || bytes > kGiB) {
     throw InputError("--sample takes a size up to 1GiB, such as 256K, or exact");
   }
-}
-
-// A job that runs for days should not find out at its end that the report has nowhere to go.
-void CheckWritable(const std::string& file) {
-  if (file.empty() || file == "-") return;
-  CheckIsNoTrace(file);
-  const std::filesystem::path folder = std::filesystem::absolute(file).parent_path();
-  // With its slash, a folder's name does not pass for that of a file.
-  const std::filesystem::path target =
-      access(file.c_str(), F_OK) == 0 ? file : (folder / "").string();
-  if (access(target.c_str(), W_OK) != 0 || std::filesystem::is_directory(file)) {
-    throw InputError("cannot write " + file);
-  }
+  return std::to_string(static_cast<uint64_t>(bytes));
 }
 
 Environment EnvironmentFor(const RunOptions& options) {
-  Environment environment = PreloadEnvironment();
-  environment["TFMEMTRACE_DIR"] = options.folder;
-  environment["_TFMEMTRACE_QUIET"] = "1";
-  if (!options.sample.empty()) environment["TFMEMTRACE_SAMPLE"] = options.sample;
+  Environment environment = PreloadEnvironment(options.folder);
+  if (!options.sample.empty()) environment["TFMEMTRACE_SAMPLE"] = PlainSample(options.sample);
   if (options.cupti) environment["TFMEMTRACE_CUPTI"] = "1";
   // Under a scheduler the preload derives an id that all ranks share.
-  if (IsSet("TFMEMTRACE_RUN")) {
-    environment["TFMEMTRACE_RUN"] = std::getenv("TFMEMTRACE_RUN");
-  } else if (!IsSet("SLURM_JOB_ID") && !IsSet("OMPI_COMM_WORLD_SIZE")) {
+  if (const std::string run = Variable("TFMEMTRACE_RUN"); !run.empty()) {
+    environment["TFMEMTRACE_RUN"] = run;
+  } else if (Variable("SLURM_JOB_ID").empty() && Variable("OMPI_COMM_WORLD_SIZE").empty()) {
     environment["TFMEMTRACE_RUN"] = fmt::format("{:08x}", std::random_device()());
   }
   return environment;
 }
 
+// For an id that the preload chose. The other jobs of a cluster may trace into the same folder.
+std::string RunOfChild(const std::vector<TraceFile>& files, pid_t child) {
+  const std::string host = HostName();
+  const auto likeliest = std::ranges::max_element(files, {}, [&](const TraceFile& file) {
+    const ProcessInfo& process = file.process;
+    const bool here = process.host == host;
+    const bool ours =
+        std::cmp_equal(process.pid, child) || std::cmp_equal(process.parent_pid, child);
+    return std::tuple(here && ours, here, process.start);
+  });
+  return likeliest->process.run;
+}
+
 std::vector<Trace> LoadOwnTraces(const std::string& folder, const Environment& environment,
-                                 double start) {
+                                 double start, pid_t child) {
   if (!std::filesystem::is_directory(folder)) return {};
   std::vector<TraceFile> files = ListTraces(folder);
-  std::erase_if(files, [&](const TraceFile& file) { return file.process.start < start; });
+  std::erase_if(files,
+                [&](const TraceFile& file) { return file.process.start < start - kStartSlack; });
   if (files.empty()) return {};
   const auto chosen = environment.find("TFMEMTRACE_RUN");
-  const std::string run = chosen != environment.end() ? chosen->second : files.back().process.run;
+  const std::string run = chosen != environment.end() ? chosen->second : RunOfChild(files, child);
   std::vector<Trace> traces;
   for (const TraceFile& file : files) {
     try {
@@ -90,11 +92,18 @@ std::vector<Trace> LoadOwnTraces(const std::string& folder, const Environment& e
   return traces;
 }
 
-void PackAndReport(std::vector<Trace> traces, const RunOptions& options) {
-  if (traces.empty()) {
-    return LogWarning(
-        "no trace was written: the command never held much memory, or is statically linked");
+std::string WhyNoTrace(const std::string& folder) {
+  // The preload makes what is missing of the folder.
+  std::filesystem::path existing = std::filesystem::absolute(folder);
+  while (access(existing.c_str(), F_OK) != 0 && existing.has_relative_path()) {
+    existing = existing.parent_path();
   }
+  if (access((existing / "").c_str(), W_OK) != 0) return "cannot write in " + folder;
+  return "the command never held much memory, or is statically linked";
+}
+
+void PackAndReport(std::vector<Trace> traces, const RunOptions& options) {
+  if (traces.empty()) return LogWarning("no trace was written: " + WhyNoTrace(options.folder));
   for (const Trace& trace : traces) {
     // Other hosts pack their own, against their own libraries.
     if (trace.ending == Ending::kRunning || trace.process.host != HostName()) continue;
@@ -109,7 +118,7 @@ void PackAndReport(std::vector<Trace> traces, const RunOptions& options) {
 }
 
 int Run(RunOptions& options) {
-  if (!options.sample.empty()) CheckSample(options.sample);
+  // A job that runs for days should not find out at its end that the report has nowhere to go.
   CheckWritable(options.output.file);
   if (options.folder.empty()) options.folder = TraceFolder();
   const Environment environment = EnvironmentFor(options);
@@ -119,7 +128,7 @@ int Run(RunOptions& options) {
   // From here on, nothing may cost the caller the job's own exit status.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   try {
-    PackAndReport(LoadOwnTraces(options.folder, environment, now.count() - 0.05), options);
+    PackAndReport(LoadOwnTraces(options.folder, environment, now.count(), end.pid), options);
   } catch (const std::exception& error) {
     LogError(error.what());
   }

@@ -1,11 +1,9 @@
 // tfmemtrace watch: the owners of a running job, live.
 #include "tools/report/watch.h"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <ctime>
 #include <memory>
 #include <sstream>
@@ -26,7 +24,6 @@ namespace {
 constexpr double kShortestInterval = 0.1;
 constexpr double kLongestInterval = 86400;
 constexpr double kRestPerWork = 4;  // The job needs the processor more than its watcher does.
-constexpr size_t kUsualHeight = 24;
 
 struct WatchOptions {
   std::string path;
@@ -35,16 +32,8 @@ struct WatchOptions {
   AnalysisOptions analysis;
 };
 
-bool CanRedraw() {
-  const char* kind = std::getenv("TERM");
-  return isatty(STDOUT_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
-
 // Draws over the frame before. It changes no mode of the terminal, so Ctrl-C has nothing to undo.
-std::string OverScreen(const std::string& frame) {
-  winsize size{};
-  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-  const size_t height = size.ws_row > 1 ? size.ws_row : kUsualHeight;
+std::string OverScreen(const std::string& frame, size_t height) {
   std::string screen = "\x1b[H";
   std::istringstream lines(frame);
   std::string line;
@@ -64,10 +53,11 @@ int Watch(const WatchOptions& options) {
   for (bool first = true;; first = false) {
     const std::clock_t start = std::clock();
     const Analysis analysis = Analyze(follower.Poll(), options.analysis);
-    const std::string frame = report::RenderFrame(analysis, options.top, Terminal::ForStdout());
+    const Terminal terminal = Terminal::ForStdout();
+    const std::string frame = report::RenderFrame(analysis, options.top, terminal);
     // A run that is over gets one frame, which need not cost the user what is on the screen.
-    const bool redraws = CanRedraw() && !(first && follower.has_ended());
-    WriteResult(redraws ? OverScreen(frame) : frame + "\n");
+    const bool redraws = CanRedraw(STDOUT_FILENO) && !(first && follower.has_ended());
+    WriteResult(redraws ? OverScreen(frame, terminal.height) : frame + "\n");
     if (follower.has_ended()) break;
     const double work = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
     std::this_thread::sleep_for(

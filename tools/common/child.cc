@@ -82,10 +82,10 @@ ChildEnd RunChild(const std::vector<std::string>& command, const Environment& en
     LogError(fmt::format("cannot run {}: {}", command[0], std::strerror(error)));
     return {false, error == ENOENT ? kNotFound : kNotExecutable};
   }
-  if (!WIFSIGNALED(status)) return {true, WEXITSTATUS(status)};
+  if (!WIFSIGNALED(status)) return {true, WEXITSTATUS(status), child};
   LogWarning(fmt::format("{} was ended by signal {} ({})", command[0], WTERMSIG(status),
                          strsignal(WTERMSIG(status))));
-  return {true, kKilled + WTERMSIG(status)};
+  return {true, kKilled + WTERMSIG(status), child};
 }
 
 }  // namespace tfmemtrace

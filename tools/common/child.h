@@ -1,18 +1,19 @@
 // Runs another program as if it had been started in our place.
 #pragma once
 
-#include <map>
+#include <sys/types.h>
+
 #include <string>
 #include <vector>
 
-namespace tfmemtrace {
+#include "tools/common/environment.h"
 
-// Variables to set on top of our own.
-using Environment = std::map<std::string, std::string>;
+namespace tfmemtrace {
 
 struct ChildEnd {
   bool started = false;
   int status = 0;  // As a shell gives it: 128 + N for signal N, 126 or 127 if it did not start.
+  pid_t pid = 0;
 };
 
 // Passes signals on until the child ends. Says on stderr if it did not start, or was killed.

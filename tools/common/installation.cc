@@ -14,9 +14,9 @@ namespace fs = std::filesystem;
 
 constexpr const char* kLibrary = "libtfmemtrace.so";
 
-std::string Prepend(const std::string& first, const char* variable) {
-  const char* rest = std::getenv(variable);
-  return rest != nullptr && *rest != '\0' ? first + ":" + rest : first;
+void Prepend(Environment& environment, const char* name, const std::string& first) {
+  const std::string rest = Variable(name);
+  environment[name] = rest.empty() ? first : first + ":" + rest;
 }
 
 }  // namespace
@@ -38,17 +38,20 @@ bool FitsInPreloadList(const std::string& path) {
   return path.find_first_of(" :") == std::string::npos;
 }
 
-Environment PreloadEnvironment() {
+Environment PreloadEnvironment(const std::string& folder) {
+  Environment environment = {{"TFMEMTRACE_DIR", folder}, {"_TFMEMTRACE_QUIET", "1"}};
   const fs::path library = LibraryPath();
   if (FitsInPreloadList(library)) {
-    return {{"LD_PRELOAD", Prepend(library, "LD_PRELOAD")}};
+    Prepend(environment, "LD_PRELOAD", library);
+    return environment;
   }
   // LD_PRELOAD splits at spaces, and the search path does not.
   if (library.string().find_first_of(":;") != std::string::npos) {
     throw InputError("cannot preload " + library.string() + ": its path has a colon or semicolon");
   }
-  return {{"LD_PRELOAD", Prepend(kLibrary, "LD_PRELOAD")},
-          {"LD_LIBRARY_PATH", Prepend(library.parent_path(), "LD_LIBRARY_PATH")}};
+  Prepend(environment, "LD_PRELOAD", kLibrary);
+  Prepend(environment, "LD_LIBRARY_PATH", library.parent_path());
+  return environment;
 }
 
 }  // namespace tfmemtrace

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "tools/common/child.h"
+#include "tools/common/environment.h"
 
 namespace tfmemtrace {
 
@@ -15,7 +15,8 @@ std::string LibraryPath();
 // LD_PRELOAD has no way to quote its separators.
 bool FitsInPreloadList(const std::string& path);
 
-// The variables that preload it, ahead of any allocator that is preloaded already.
-Environment PreloadEnvironment();
+// The variables that preload it, ahead of any allocator that is preloaded already, and have it
+// trace quietly into `folder`. Throws InputError.
+Environment PreloadEnvironment(const std::string& folder);
 
 }  // namespace tfmemtrace

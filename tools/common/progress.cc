@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tools/common/terminal.h"
 #include "tools/common/text.h"
 
 namespace tfmemtrace {
@@ -20,7 +21,7 @@ constexpr const char* kEraseLine = "\r\x1b[K";
 Progress::Progress(std::string task, uint64_t total)
     : task_(std::move(task)),
       total_(std::max<uint64_t>(total, 1)),
-      on_terminal_(isatty(STDERR_FILENO) != 0),
+      on_terminal_(CanRedraw(STDERR_FILENO)),
       due_(std::chrono::steady_clock::now() + kPause) {}
 
 Progress::~Progress() {

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
@@ -60,13 +59,14 @@ std::optional<double> ParseQuantity(std::string_view text, const Units& units) {
   return number * found->second;
 }
 
+// "1:30", or "1:30:00".
 std::optional<double> ParseClock(std::string_view text) {
-  const size_t colon = text.rfind(':');
-  if (colon == std::string_view::npos) return ParseQuantity(text, {{"", 1}});
-  const auto larger = ParseClock(text.substr(0, colon));
-  const auto smaller = ParseClock(text.substr(colon + 1));
-  if (!larger || !smaller) return std::nullopt;
-  return *larger * 60 + *smaller;
+  for (double seconds = 0;; text.remove_prefix(text.find(':') + 1)) {
+    const auto part = ParseQuantity(text.substr(0, text.find(':')), {{"", 1}});
+    if (!part) return std::nullopt;
+    seconds = seconds * 60 + *part;
+    if (text.find(':') == std::string_view::npos) return seconds;
+  }
 }
 
 std::string Figure(double value, std::string_view unit) {
@@ -83,8 +83,12 @@ std::string FormatBytes(double bytes) {
   return Figure(bytes, kUnits[unit]);
 }
 
+std::string FormatHourly(double bytes_per_second) {
+  return FormatBytes(bytes_per_second * 3600) + "/h";
+}
+
 std::string FormatRate(double bytes_per_second) {
-  return (bytes_per_second > 0 ? "+" : "") + FormatBytes(bytes_per_second * 3600) + "/h";
+  return (bytes_per_second > 0 ? "+" : "") + FormatHourly(bytes_per_second);
 }
 
 std::string FormatDuration(double seconds) {
@@ -98,6 +102,10 @@ std::string FormatClock(double seconds) {
   const long whole = std::lround(seconds);
   if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+std::string FormatCount(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 double ParseBytes(std::string_view text) {

@@ -78,7 +78,7 @@ std::optional<Check> WhyNoHookRan(const Probe& probe) {
 void CheckTensorFlow(const Probe& probe, std::vector<Check>& checks) {
   if (std::optional<Check> all = WhyNoHookRan(probe)) return checks.push_back(std::move(*all));
   for (const Capability& capability : kCapabilities) {
-    if (!capability.name.starts_with("tensorflow.") || !probe.trace) continue;
+    if (!capability.name.starts_with("tensorflow.")) continue;
     checks.push_back(FromNotes(capability.name, *probe.trace, kOtherTensorFlow));
   }
 }

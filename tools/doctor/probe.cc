@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 
@@ -24,9 +23,7 @@ constexpr const char* kSource =
 class TemporaryFolder {
  public:
   TemporaryFolder() {
-    if (mkdtemp(path_.data()) == nullptr) {
-      throw InputError(fmt::format("cannot make {}: {}", path_, std::strerror(errno)));
-    }
+    if (mkdtemp(path_.data()) == nullptr) throw Cannot("make", path_);
   }
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
@@ -43,9 +40,7 @@ class TemporaryFolder {
 
 // The user's own variables stay, since they are part of what is being examined.
 Environment EnvironmentFor(Part part, const fs::path& folder) {
-  Environment environment = PreloadEnvironment();
-  environment["TFMEMTRACE_DIR"] = folder;
-  environment["_TFMEMTRACE_QUIET"] = "1";
+  Environment environment = PreloadEnvironment(folder);
   // Only in exact mode does a small process leave a trace.
   environment["TFMEMTRACE_SAMPLE"] = part == Part::kBasics ? "exact" : "adaptive";
   environment["TFMEMTRACE_CUPTI"] = part == Part::kBasics ? "1" : "0";

@@ -11,9 +11,8 @@ import sys
 
 
 def note(name: str, value: object) -> None:
-    line = "{} {}\n".format(
-        name, " ".join(str(value).split())
-    )  # No f-string: any Python 3 will do.
+    # No f-string: any Python 3 will do.
+    line = "{} {}\n".format(name, " ".join(str(value).split()))
     with open(os.path.join(sys.argv[2], "notes"), "ab") as notes:
         notes.write(line.encode("utf-8", "backslashreplace"))
 

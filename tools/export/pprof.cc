@@ -6,6 +6,7 @@
 #include <map>
 #include <protozero/pbf_writer.hpp>
 #include <stdexcept>
+#include <unordered_map>
 
 #include "tools/common/text.h"
 #include "tools/export/formats.h"
@@ -66,8 +67,7 @@ class ProfileBuilder {
   void Add(const Sample& from) {
     std::vector<uint64_t> locations;
     for (size_t depth = from.stack.size(); depth-- > 0;) {
-      const StackFrame& frame = from.stack[depth];
-      locations.push_back(LocationId(frame));
+      locations.push_back(LocationId(from.stack[depth]));
     }
     pbf_writer message(profile_, profile::kSample);
     message.add_packed_uint64(sample::kLocations, locations.begin(), locations.end());

@@ -105,10 +105,7 @@ void AllocationReader::ReadShort(Message& message) {
   if (!size || !text.Eat(allocates ? "for tensor" : "of")) return;
   Tally* tally = TallyFor(Source::kShort, "", message);
   if (tally == nullptr) return;
-  if (allocates) {
-    if (!text.Eat("'")) text.Eat("\"");
-    return tally->Allocate(text.Name(), size->bytes, std::nullopt);
-  }
+  if (allocates) return tally->Allocate(text.QuotedName(), size->bytes, std::nullopt);
   tally->SetUsage(size->bytes);
   if (const std::optional<Size> pool = text.Bytes()) tally->SetPoolSize(*pool);
 }

@@ -105,6 +105,11 @@ std::string_view Cursor::Name() {
   return name;
 }
 
+std::string_view Cursor::QuotedName() {
+  if (!Eat("'")) Eat("\"");
+  return Name();
+}
+
 std::string_view Cursor::Until(char end) {
   SkipBlanks();
   const size_t at = rest_.find(end);

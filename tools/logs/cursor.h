@@ -27,6 +27,7 @@ class Cursor {
   std::optional<double> Real();
   std::optional<Size> Bytes();       // "4096", "4,096 bytes", "4.00KiB", "4 MB"
   std::string_view Name();           // Of an op, a tensor, a type or an allocator.
+  std::string_view QuotedName();     // The same, with or without quotes.
   std::string_view Until(char end);  // Empty if `end` never comes.
 
  private:

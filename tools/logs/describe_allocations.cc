@@ -24,7 +24,8 @@ std::string Headline(const Allocations& sums) {
   if (sums.count == 0) return text + "no single allocation is logged";
   // One allocator can appear twice: BFC counts its blocks, and __LOG_MEMORY__ some of its tensors.
   const char* unit = sums.source == Allocations::Source::kBfc ? "block" : "tensor";
-  return text + fmt::format("{}, {} in all", Counted(sums.count, unit), FormatBytes(sums.bytes));
+  return text +
+         fmt::format("{}, {} in all", FormatCount(sums.count, unit), FormatBytes(sums.bytes));
 }
 
 std::string NamesRow(std::span<const Named> names, bool totals) {
@@ -68,37 +69,38 @@ std::string Caveat(const Allocations& sums) {
   if (sums.frees == 0) {
     return "The log has no frees to match to allocations, so it cannot show which stay alive.";
   }
-  if (sums.unmatched_frees == 0 && sums.unfollowed == 0) return "";
+  const std::string omitted =
+      fmt::format("\"in use\" omits {}.", FormatCount(sums.unfollowed, "tensor"));
+  if (sums.unmatched_frees == 0) {
+    return sums.unfollowed == 0 ? "" : "Not every allocation can be followed; " + omitted;
+  }
   const std::string text = fmt::format("The log cannot match {} of {} to allocations",
-                                       sums.unmatched_frees, Counted(sums.frees, "free"));
+                                       sums.unmatched_frees, FormatCount(sums.frees, "free"));
   if (!sums.peak) return text + ", so live bytes are unknown.";
-  if (sums.unfollowed == 0) return text + ", so more may have been in use.";
-  return text + fmt::format("; \"in use\" omits {}.", Counted(sums.unfollowed, "tensor"));
+  return text + (sums.unfollowed == 0 ? ", so more may have been in use." : "; " + omitted);
 }
 
 }  // namespace
 
 Section Describe(const Allocations& sums) {
   Section section{"ALLOCATIONS", Style::kCyan, Headline(sums), sums.origin};
-  const auto add = [&](const char* label, const std::string& text) {
-    if (!text.empty()) section.figures.push_back({label, text});
-  };
   if (const std::optional<double> rate = sums.PerSecond()) {
     const double seconds = sums.seconds.value_or(0);
-    add("rate", fmt::format("{:.{}f} a second, over {}", *rate, *rate < 10 ? 2 : 0,
-                            seconds < 1 ? fmt::format("{:.3g} ms", seconds * 1000)
-                                        : FormatDuration(seconds)));
+    section.AddFigure("rate", fmt::format("{:.{}f} a second, over {}", *rate, *rate < 10 ? 2 : 0,
+                                          seconds < 1 ? fmt::format("{:.3g} ms", seconds * 1000)
+                                                      : FormatDuration(seconds)));
   }
-  add("largest", NamesRow(sums.largest, false));
-  add("in total", NamesRow(sums.busiest, true));
+  section.AddFigure("largest", NamesRow(sums.largest, false));
+  section.AddFigure("in total", NamesRow(sums.busiest, true));
   if (sums.peak) {
-    add("in use", UsageRow(sums, *sums.peak));
-    if (sums.usage.size() > 1) add("over time", Sparkline(sums, *sums.peak));
+    section.AddFigure("in use", UsageRow(sums, *sums.peak));
+    if (sums.usage.size() > 1) section.AddFigure("over time", Sparkline(sums, *sums.peak));
   } else if (sums.pool_size) {
-    add("pool", "grew to " + FormatBytes(sums.pool_size->bytes));
+    section.AddFigure("pool", "grew to " + FormatBytes(sums.pool_size->bytes));
   }
-  if (sums.names_cut) add("note", "There are too many names; only the earlier ones are ranked.");
-  add("note", Caveat(sums));
+  if (sums.names_cut)
+    section.AddFigure("note", "There are too many names; only the earlier ones are ranked.");
+  section.AddFigure("note", Caveat(sums));
   return section;
 }
 

@@ -94,11 +94,10 @@ Section Describe(const Failure& failure) {
   Section section{"OUT OF MEMORY", Style::kRed, Headline(failure), failure.origin};
   section.why = kLeads[static_cast<size_t>(advice.diagnosis)] + advice.explanation;
   section.fixes = advice.fixes;
-  if (failure.tensor) section.figures.push_back({"tensor", TensorRow(*failure.tensor)});
-  if (const std::string row = PoolRow(failure); !row.empty())
-    section.figures.push_back({"pool", row});
-  if (!pool.picture.empty()) section.figures.push_back({"layout", Picture(pool.picture)});
-  if (!pool.chunks.empty()) section.figures.push_back({"chunks", ChunksRow(pool.chunks)});
+  if (failure.tensor) section.AddFigure("tensor", TensorRow(*failure.tensor));
+  section.AddFigure("pool", PoolRow(failure));
+  if (!pool.picture.empty()) section.AddFigure("layout", Picture(pool.picture));
+  section.AddFigure("chunks", ChunksRow(pool.chunks));
 
   if (pool.mixed) {
     section.why += " Several dumps are mixed in the log; give each worker a file or a prefix.";

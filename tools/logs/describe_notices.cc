@@ -10,7 +10,7 @@ namespace {
 
 // "2.1 GiB", or "3 requests of up to 2.1 GiB".
 std::string Requests(const Notice& notice) {
-  if (!notice.largest) return Counted(notice.count, "request");
+  if (!notice.largest) return FormatCount(notice.count, "request");
   const std::string size = FormatBytes(notice.largest->bytes);
   return notice.count == 1 ? size : fmt::format("{} requests of up to {}", notice.count, size);
 }
@@ -62,8 +62,7 @@ Section DescribeKill(const Notice& notice) {
                                         notice.subject == "slurm" ? " with --mem" : ""));
   }
   if (notice.largest) {
-    section.figures.push_back(
-        {"held", FormatBytes(notice.largest->bytes) + " of anonymous memory"});
+    section.AddFigure("held", FormatBytes(notice.largest->bytes) + " of anonymous memory");
   }
   section.why = "Host memory ran out, not the GPU's. SIGKILL leaves no Python error or traceback.";
   return section;
@@ -79,7 +78,8 @@ std::string TrendRow(const PoolChurn& churn) {
                      : churn.GetTrend() == PoolChurn::Trend::kChurning ? "keeps churning"
                                                                        : "too early to tell",
                      Percent(churn.first_miss_rate.value_or(0)),
-                     Percent(churn.last_miss_rate.value_or(0)), Counted(churn.reports, "report"));
+                     Percent(churn.last_miss_rate.value_or(0)),
+                     FormatCount(churn.reports, "report"));
 }
 
 }  // namespace
@@ -99,18 +99,19 @@ Section Describe(const PoolChurn& churn) {
                   "PoolAllocator is evicting buffers that it kept for reuse", churn.origin};
   if (churn.last) {
     const PoolChurn::Report& last = *churn.last;
-    std::string row = Counted(last.gets, "request");
+    std::string row = FormatCount(last.gets, "request");
     if (last.miss_rate) row += fmt::format(" ({} found no buffer)", Percent(*last.miss_rate));
-    row += fmt::format(", {} handed back, {} evicted", Counted(last.puts, "buffer"), last.evicted);
-    section.figures.push_back({"latest", row});
+    row +=
+        fmt::format(", {} handed back, {} evicted", FormatCount(last.puts, "buffer"), last.evicted);
+    section.AddFigure("latest", row);
   }
   if (churn.first_limit && churn.last_limit) {
-    section.figures.push_back(
-        {"limit",
-         fmt::format("raised from {} to {} buffers (not bytes); each raise resets the counts",
-                     *churn.first_limit, *churn.last_limit)});
+    section.AddFigure(
+        "limit",
+        fmt::format("raised from {} to {} buffers (not bytes); each raise resets the counts",
+                    *churn.first_limit, *churn.last_limit));
   }
-  section.figures.push_back({"trend", TrendRow(churn)});
+  section.AddFigure("trend", TrendRow(churn));
   section.why =
       "The pool reuses a host buffer only for a request of the same size, and the sizes vary. "
       "This is not a leak, and not an error: a miss costs only time.";

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <vector>
 
 #include "tools/logs/events.h"
 #include "tools/logs/message.h"

@@ -13,7 +13,6 @@ using enum Kind;
 
 // How far apart two lines may be and still be about one thing. Other workers write in between.
 constexpr uint64_t kNearLines = 50;
-constexpr uint64_t kBfcAlignment = 256;
 
 // The NAME of "Allocator (NAME) ran out of memory", which versions before 1.2 do not print.
 std::string AllocatorBefore(const Message& message) {
@@ -32,16 +31,14 @@ std::optional<Failure> ErrorIn(Message& message) {
     if (error.tensor && error.tensor->bytes) error.requested = Size{*error.tensor->bytes};
     error.allocator = text.After("by allocator").Name();
   } else if (message.kind == kPlainError) {
-    const Cursor before(message.before);
-    if (!before.Has("xhausted") && !before.Has("EXHAUSTED") && !text.Has("[Op:")) return {};
+    if (!ContainsAny(message.before, {"xhausted", "EXHAUSTED"}) && !text.Has("[Op:")) return {};
   } else {
     error.requested = text.Bytes();
     if (!error.requested) return std::nullopt;
   }
   if (message.kind == kShortFailure) {
     if (!text.Eat("for tensor")) return std::nullopt;
-    if (!text.Eat("'")) text.Eat("\"");
-    error.op = text.Name();
+    error.op = text.QuotedName();
     error.kernel_reports = 1;
   }
   return error;

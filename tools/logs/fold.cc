@@ -6,7 +6,6 @@ namespace tfmemtrace::logs {
 namespace {
 
 constexpr size_t kMostEvents = 200;
-constexpr uint64_t kBfcRounding = 255;
 
 bool Clash(const std::string& a, const std::string& b) {
   return !a.empty() && !b.empty() && a != b;
@@ -25,7 +24,7 @@ void Add(Events& events, std::vector<Event>& list, const Event& event) {
 
 bool MayBeSame(const Failure& a, const Failure& b) {
   if (a.requested && b.requested &&
-      !a.requested->Matches({b.requested->bytes, b.requested->slack + kBfcRounding})) {
+      !a.requested->Matches({b.requested->bytes, b.requested->slack + kBfcAlignment - 1})) {
     return false;
   }
   if (a.tensor && b.tensor && a.tensor->shape != b.tensor->shape) return false;

@@ -5,6 +5,9 @@
 
 namespace tfmemtrace::logs {
 
+// BFC rounds every request up to a multiple of this.
+inline constexpr uint64_t kBfcAlignment = 256;
+
 // Whether nothing that both say tells them apart.
 bool MayBeSame(const Failure& a, const Failure& b);
 

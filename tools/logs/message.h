@@ -1,7 +1,6 @@
 // The messages that we know, found by their fixed words wherever they are in a line.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -62,6 +61,7 @@ enum class Kind {
 struct Message {
   Kind kind;
   std::string_view before;  // The line up to the fixed words, or the end of that if it is long.
+                            // For kPicture, the picture.
   Cursor after;
   const Origin& origin;
 

@@ -63,8 +63,7 @@ void ReadNotice(Message message, Events& events) {
   } else if (message.kind == Kind::kKernelKill) {
     if (const std::optional<Notice> kill = KernelKill(message)) Fold(events, *kill);
   } else if (message.kind == Kind::kSlurmKill) {
-    const Cursor before(message.before);
-    if (!before.Has("slurm") && !before.Has("srun") && !before.Has("Detected")) return;
+    if (!ContainsAny(message.before, {"slurm", "srun", "Detected"})) return;
     Fold(events, {.kind = Notice::Kind::kKill, .origin = message.origin, .subject = "slurm"});
   } else if (!text.Has("false")) {  // docker inspect prints "OOMKilled": false.
     Fold(events, {.kind = Notice::Kind::kKill, .origin = message.origin, .subject = "container"});

@@ -5,8 +5,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <memory>
 #include <vector>
 
@@ -93,7 +91,7 @@ Events LogReader::Finish() {
 Events ReadLog(const std::string& path) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
       path == "-" ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path.c_str(), "rb"), gzclose);
-  if (!file) throw InputError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+  if (!file) throw Cannot("read", path);
   gzbuffer(file.get(), kBlockBytes / 2);  // Larger reads then go straight to `block`.
   LogReader reader;
   std::vector<char> block(kBlockBytes);
@@ -102,9 +100,7 @@ Events ReadLog(const std::string& path) {
   }
   int error = Z_OK;
   gzerror(file.get(), &error);
-  if (error == Z_ERRNO) {
-    throw InputError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
-  }
+  if (error == Z_ERRNO) throw Cannot("read", path);
   if (error != Z_OK) LogWarning(fmt::format("{} is damaged or cut short; read its start", path));
   return reader.Finish();
 }

@@ -1,21 +1,12 @@
 // The events as JSON. docs/explain.md lists the fields, whose names can never change.
 #include <array>
-#include <nlohmann/json.hpp>
 
+#include "tools/common/json.h"
 #include "tools/logs/render.h"
 #include "tools/logs/section.h"
 
 namespace tfmemtrace::logs {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-Json OrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
-template <typename Number>
-Json OrNull(const std::optional<Number>& number) {
-  return number ? Json(*number) : Json();
-}
 
 // A figure that the log gives rounded is also listed in "approximate".
 void SetSize(Json& event, const char* name, const std::optional<Size>& size) {
@@ -140,11 +131,9 @@ std::string RenderJson(const Events& events) {
   for (const Notice& notice : events.notices) list.push_back(ToJson(notice));
   for (const PoolChurn& churn : events.churn) list.push_back(ToJson(churn));
   for (const Allocations& sums : events.allocations) list.push_back(ToJson(sums));
-  Json document;
-  document["schema_version"] = 1;
-  document["events"] = std::move(list);
-  document["omitted_messages"] = events.omitted;
-  return document.dump(2) + '\n';
+  return DumpJson({{"schema_version", kSchemaVersion},
+                   {"events", std::move(list)},
+                   {"omitted_messages", events.omitted}});
 }
 
 }  // namespace tfmemtrace::logs

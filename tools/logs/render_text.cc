@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "tools/common/units.h"
 #include "tools/logs/render.h"
 #include "tools/logs/section.h"
-#include "tools/logs/wording.h"
 
 namespace tfmemtrace::logs {
 namespace {
@@ -26,18 +26,12 @@ std::string Headline(const Section& section) {
 }
 
 std::string InFull(const Section& section, const Terminal& terminal) {
-  // The title takes the place of the first row's empty label, in a colour of its own.
-  const Terminal plain{.width = terminal.width};
-  std::string text = terminal.Paint(section.style, section.title) +
-                     plain.Row("", kLabelWidth, Headline(section)).substr(section.title.size());
+  std::string text = terminal.Row(section.title, kLabelWidth, Headline(section), section.style);
   for (const Section::Row& row : section.figures) {
     text += terminal.Row("  " + row.label, kLabelWidth, row.text);
   }
   if (!section.why.empty()) text += terminal.Row("  why", kLabelWidth, section.why);
-  for (const std::string& fix : section.fixes) {
-    text += terminal.Row(&fix == section.fixes.data() ? "  fix" : "", kLabelWidth, fix);
-  }
-  return text;
+  return text + terminal.Rows("  fix", kLabelWidth, section.fixes);
 }
 
 template <typename Event>
@@ -75,7 +69,7 @@ std::string RenderText(const Events& events, const Terminal& terminal) {
                      Render(events.churn, 1, terminal) + Render(allocations, kMostInFull, terminal);
   if (events.omitted != 0) {
     text += fmt::format("\nThe log has too many different events; {} left out.\n",
-                        Counted(events.omitted, "message"));
+                        FormatCount(events.omitted, "message"));
   }
   return text.empty() ? kNothingFound : text.substr(1);
 }

@@ -15,6 +15,11 @@ struct Section {
     std::string text;
   };
 
+  // Adds nothing for an empty text.
+  void AddFigure(const char* label, const std::string& text) {
+    if (!text.empty()) figures.push_back({label, text});
+  }
+
   std::string title;
   Style style = Style::kCyan;
   std::string headline;

@@ -26,23 +26,17 @@ std::string Summary(const Audit& audit) {
   return fmt::format("{} RSS peaked at {}.", text, FormatBytes(audit.peak_rss));
 }
 
-std::vector<std::string> OneLineEach(const std::vector<const Finding*>& findings,
-                                     bool name_process) {
+std::vector<std::string> OneLineEach(const Analysis& analysis,
+                                     const std::vector<const Finding*>& findings) {
   std::vector<std::string> rows;
   rows.reserve(findings.size());
   for (const Finding* finding : findings) {
     rows.push_back(fmt::format(
         "{}, {}: {}{}", finding->diagnosis.title, Whereabouts(finding->owner),
         finding->sudden ? FormatBytes(finding->bytes) : FormatRate(finding->bytes_per_second),
-        name_process ? ", in " + finding->process->label : ""));
+        InProcess(analysis, *finding->process)));
   }
   return rows;
-}
-
-Json FindingsJson(const std::vector<const Finding*>& findings) {
-  Json json = Json::array();
-  for (const Finding* finding : findings) json.push_back(FindingJson(*finding, {}));
-  return json;
 }
 
 }  // namespace
@@ -50,24 +44,20 @@ Json FindingsJson(const std::vector<const Finding*>& findings) {
 std::string RenderCheckText(const Analysis& analysis, const Audit& audit,
                             const Terminal& terminal) {
   const bool passed = audit.breaches.empty();
-  const bool several = analysis.processes.size() > 1;
   std::string text = Banner(passed ? "passed" : "failed", passed ? Style::kGreen : Style::kRed,
                             Summary(audit), terminal) +
                      WarningRows(analysis.warnings, terminal);
   const bool too_fast = std::ranges::count(audit.breaches, "growth", &Breach::kind) != 0;
   const Options options;
+  std::vector<const Finding*> shown;
   std::vector<const Finding*> rest;
-  for (size_t i = 0; i < audit.growing.size(); ++i) {
-    if (too_fast && options.Shows(i)) {
-      text += "\n" + RenderFinding(analysis, audit.growing[i] - analysis.findings.data(), options,
-                                   terminal);
-    } else {
-      rest.push_back(audit.growing[i]);
-    }
+  for (const Finding* finding : audit.growing) {
+    (too_fast && options.Shows(shown.size()) ? shown : rest).push_back(finding);
   }
+  text += RenderFindings(analysis, shown, options, terminal);
   return text + "\n" +
-         Section(too_fast ? "Also growing" : "In budget", OneLineEach(rest, several), terminal) +
-         Section("Suppressed", OneLineEach(audit.suppressed, several), terminal) +
+         Section(too_fast ? "Also growing" : "In budget", OneLineEach(analysis, rest), terminal) +
+         Section("Suppressed", OneLineEach(analysis, audit.suppressed), terminal) +
          Section("Note", audit.notes, terminal) + Section("Run", {DescribeRun(analysis)}, terminal);
 }
 
@@ -76,16 +66,16 @@ std::string RenderCheckJson(const Analysis& analysis, const Audit& audit) {
   for (const Breach& breach : audit.breaches) {
     failures.push_back({{"kind", breach.kind}, {"message", breach.text}});
   }
-  return Dump({{"schema_version", kSchemaVersion},
-               {"passed", audit.breaches.empty()},
-               {"summary", Summary(audit)},
-               {"failures", failures},
-               {"bytes_per_second", audit.bytes_per_second},
-               {"peak_rss_bytes", Whole(audit.peak_rss)},
-               {"findings", FindingsJson(audit.growing)},
-               {"suppressed", FindingsJson(audit.suppressed)},
-               {"notes", audit.notes},
-               {"warnings", analysis.warnings}});
+  return DumpJson({{"schema_version", kSchemaVersion},
+                   {"passed", audit.breaches.empty()},
+                   {"summary", Summary(audit)},
+                   {"failures", failures},
+                   {"bytes_per_second", audit.bytes_per_second},
+                   {"peak_rss_bytes", Whole(audit.peak_rss)},
+                   {"findings", FindingsJson(audit.growing)},
+                   {"suppressed", FindingsJson(audit.suppressed)},
+                   {"notes", audit.notes},
+                   {"warnings", analysis.warnings}});
 }
 
 }  // namespace tfmemtrace::report

@@ -71,13 +71,10 @@ std::string ChangeRows(const Analysis& before, const Analysis& after, const Diff
   const Finding& finding = change.problem().largest();
   std::string text =
       Section(kLabels[static_cast<size_t>(change.status)], {finding.diagnosis.title}, terminal);
-  const auto row = [&](std::string_view label, const std::string& value) {
-    if (!value.empty()) text += Section(label, {value}, terminal);
-  };
-  if (change.before) row("   before", Describe(*change.before, before));
-  if (change.after) row("   after", Describe(*change.after, after));
-  if (change.doubt != diff.doubt) row("   note", change.doubt);
-  if (change.after) row("   fix", finding.diagnosis.fix);
+  if (change.before) text += Detail("before", {Describe(*change.before, before)}, terminal);
+  if (change.after) text += Detail("after", {Describe(*change.after, after)}, terminal);
+  if (change.doubt != diff.doubt) text += Detail("note", {change.doubt}, terminal);
+  if (change.after) text += Detail("fix", {finding.diagnosis.fix}, terminal);
   return text;
 }
 
@@ -91,8 +88,7 @@ std::string RunRow(std::string_view label, const Analysis& run, const Terminal& 
 
 Json ProblemJson(const std::optional<Problem>& problem) {
   if (!problem) return nullptr;
-  Json findings = Json::array();
-  for (const Finding* finding : problem->findings) findings.push_back(FindingJson(*finding, {}));
+  const Json findings = FindingsJson(problem->findings);
   return {{"location", findings.front()["location"]},
           {"bytes", Whole(problem->bytes)},
           {"bytes_per_second", problem->bytes_per_second},
@@ -128,15 +124,15 @@ std::string RenderDiffJson(const Analysis& before, const Analysis& after, const 
     changes.push_back({{"status", StatusName(change.status)},
                        {"before", ProblemJson(change.before)},
                        {"after", ProblemJson(change.after)},
-                       {"doubt", change.doubt.empty() ? Json() : Json(change.doubt)}});
+                       {"doubt", OrNull(change.doubt)}});
   }
-  return Dump({{"schema_version", kSchemaVersion},
-               {"outcome", OutcomeName(diff.outcome)},
-               {"summary", Summary(before, after, diff)},
-               {"changes", changes},
-               {"before", RunJson(before)},
-               {"after", RunJson(after)},
-               {"warnings", Warnings(before, after)}});
+  return DumpJson({{"schema_version", kSchemaVersion},
+                   {"outcome", OutcomeName(diff.outcome)},
+                   {"summary", Summary(before, after, diff)},
+                   {"changes", changes},
+                   {"before", RunJson(before)},
+                   {"after", RunJson(after)},
+                   {"warnings", Warnings(before, after)}});
 }
 
 }  // namespace tfmemtrace::report

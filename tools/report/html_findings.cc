@@ -1,7 +1,6 @@
 // The findings of the HTML report, and its failed allocations, each with its source lines.
 #include <algorithm>
 
-#include "tools/common/units.h"
 #include "tools/report/html_parts.h"
 #include "tools/report/pool_wording.h"
 #include "tools/report/source.h"
@@ -38,30 +37,25 @@ Json StackJson(const Page& page, const Finding& finding) {
   return frames;
 }
 
-Json FactsJson(const Page& page, const Finding& finding) {
-  Json facts = Json::array();
-  const auto add = [&](std::string_view label, std::string_view text) {
-    if (facts.size() < page.limits.rows) facts.push_back({{"label", label}, {"text", text}});
-  };
-  if (page.analysis.processes.size() > 1) add("process", finding.process->label);
-  if (finding.owner.memory != 0) add("memory", finding.process->MemoryOf(finding.owner).name);
-  add("grows", DescribePaces(finding));
-  for (const Fact& fact : finding.diagnosis.facts) add(fact.label, fact.text);
-  return facts;
+Json FactsJson(const std::vector<Fact>& facts) {
+  Json json = Json::array();
+  for (const Fact& fact : facts) {
+    json.push_back({{"label", fact.label}, {"text", fact.text}});
+  }
+  return json;
 }
 
 Json FindingJson(const Page& page, const Finding& finding) {
   const Process& process = *finding.process;
-  const bool has_rate = finding.bytes_per_second > 0 && !finding.sudden;
   return {{"verdict", VerdictName(finding.verdict)},
           {"title", finding.verdict == Verdict::kPlateau ? DescribePlateau(finding)
                                                          : finding.diagnosis.title},
           {"size", SizeWithError(finding.bytes, finding.bytes_error)},
-          {"rate", has_rate ? FormatRate(finding.bytes_per_second) : ""},
+          {"rate", DescribeRate(finding)},
           {"where", Whereabouts(finding.owner)},
           {"location", LocationJson(process, finding.owner.location)},
           {"source", SourceJson(page, process, finding.owner.location)},
-          {"facts", FactsJson(page, finding)},
+          {"facts", FactsJson(FactsOf(page.analysis, finding))},
           {"why", finding.diagnosis.why},
           {"fix", finding.diagnosis.fix},
           {"stack", StackJson(page, finding)},
@@ -75,10 +69,6 @@ Json FindingJson(const Page& page, const Finding& finding) {
 
 Json ErrorJson(const Page& page, const PostMortem& failure) {
   const Process& process = *failure.process;
-  Json facts = Json::array();
-  for (const Fact& fact : FactsOf(failure)) {
-    facts.push_back({{"label", fact.label}, {"text", fact.text}});
-  }
   Json holders = Json::array();
   for (const Holder& holder : NotableHolders(failure)) {
     if (holders.size() == kMostHolders) break;
@@ -90,7 +80,7 @@ Json ErrorJson(const Page& page, const PostMortem& failure) {
           {"where", Whereabouts(*failure.asker)},
           {"location", LocationJson(process, failure.asker->location)},
           {"source", SourceJson(page, process, failure.asker->location)},
-          {"facts", facts},
+          {"facts", FactsJson(FactsOf(failure))},
           {"holders", holders},
           {"why", failure.advice.explanation},
           {"fixes", failure.advice.fixes},

@@ -1,10 +1,9 @@
 // The timelines of the HTML report: one for all that is in RAM, and one for each pool or device.
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cmath>
 
+#include "tools/common/units.h"
 #include "tools/report/html_parts.h"
+#include "tools/report/lookup.h"
 #include "tools/report/wording.h"
 
 namespace tfmemtrace::report::html {
@@ -12,14 +11,6 @@ namespace {
 
 constexpr size_t kFewestOwners = 8;
 constexpr size_t kMostOwners = 100;
-
-// What the analysis says about an owner, if anything.
-const Finding* FindingOf(const Page& page, const Process& process, const OwnerKey& owner) {
-  const auto found = std::ranges::find_if(page.analysis.findings, [&](const Finding& finding) {
-    return finding.process == &process && finding.owner == owner;
-  });
-  return found == page.analysis.findings.end() ? nullptr : &*found;
-}
 
 bool InChart(const Process& process, uint32_t memory, uint32_t chart) {
   return chart == 0 ? process.trace.catalog.MemoryOf(memory).IsRam() : memory == chart;
@@ -36,7 +27,7 @@ Json OwnersJson(const Page& page, const Process& process, uint32_t chart) {
   for (const Owner& owner : process.owners) {
     const double highest = Highest(owner.series, {0, process.clock.size() - 1});
     if (highest > 0 && InChart(process, owner.memory, chart)) {
-      ranked.push_back({&owner, FindingOf(page, process, owner), highest});
+      ranked.push_back({&owner, FindingOf(page.analysis, process, owner), highest});
     }
   }
   std::ranges::stable_sort(ranked, std::greater(), [](const Ranked& entry) {
@@ -58,7 +49,7 @@ Json OwnersJson(const Page& page, const Process& process, uint32_t chart) {
          {"series", SeriesJson(owner->series)}});
   }
   if (shown < ranked.size()) {
-    owners.push_back({{"name", fmt::format("{} smaller owners", ranked.size() - shown)},
+    owners.push_back({{"name", FormatCount(ranked.size() - shown, "smaller owner")},
                       {"folded", true},
                       {"series", SeriesJson(others)}});
   }
@@ -128,24 +119,6 @@ Json MarksJson(const std::vector<Mark>& marks, size_t most) {
 }
 
 }  // namespace
-
-Json SeriesJson(const Series& series) {
-  Json steps = Json::array();
-  double last = 0;
-  for (const Level& level : series) {
-    steps.push_back(Whole(std::round(level.bytes) - last));
-    last = std::round(level.bytes);
-  }
-  return steps;
-}
-
-Json TimesJson(const Clock& clock) {
-  Json times = Json::array();
-  for (size_t point = 0; point < clock.size(); ++point) {
-    times.push_back(std::round(clock[point] * 1000) / 1000);
-  }
-  return times;
-}
 
 Json TimelineJson(const Page& page, const Process& process) {
   Json charts = Json::array();

@@ -6,11 +6,6 @@
 namespace tfmemtrace::report {
 namespace {
 
-template <typename Value>
-Json OrNull(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
-
 Json NullIfZero(uint64_t bytes) { return bytes != 0 ? Json(bytes) : Json(); }
 
 Json DeviceJson(const std::optional<DeviceShares>& device) {
@@ -52,7 +47,7 @@ Json PoolsJson(const Analysis& analysis) {
                      {"reserved_bytes", NullIfZero(pool.reserved)},
                      {"limit_bytes", NullIfZero(pool.limit)},
                      {"utilisation", OrNull(pool.utilisation)},
-                     {"note", pool.note.empty() ? Json() : Json(pool.note)},
+                     {"note", OrNull(pool.note)},
                      {"timeline", timeline}});
   }
   return pools;
@@ -67,7 +62,7 @@ Json PostMortemsJson(const Analysis& analysis, const Options& options) {
                         {"recoverable", failure.recoverable},
                         {"seconds", failure.time},
                         {"count", failure.count},
-                        {"op", failure.op.empty() ? Json() : Json(failure.op)},
+                        {"op", OrNull(failure.op)},
                         {"location", LocationJson(*failure.process, failure.asker->location)},
                         {"requested_bytes", OrNull(facts.requested)},
                         {"in_use_bytes", OrNull(facts.in_use)},

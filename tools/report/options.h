@@ -6,7 +6,7 @@
 namespace tfmemtrace::report {
 
 struct Options {
-  size_t top = 5;       // Findings of each verdict, and holders of each peak. 0 for all.
+  size_t top = 5;       // The length of each list: findings, failures, holders. 0 for all.
   bool stacks = false;  // Whole Python and native stacks.
   bool peak = false;    // Who held memory at the peak.
   bool source = true;   // Lines of source code, read from this machine.

@@ -59,10 +59,6 @@ std::string Shares(const DeviceShares& device) {
 
 }  // namespace
 
-std::string InProcess(const Analysis& analysis, const Process& process) {
-  return analysis.processes.size() > 1 ? ", in " + process.label : "";
-}
-
 std::string DescribeFailure(const PostMortem& failure) {
   return failure.facts.allocator + " could not allocate " + Request(failure);
 }
@@ -102,10 +98,10 @@ std::string DescribeUse(const PoolUse& pool) {
   std::string text =
       fmt::format("in use {}, peak {}", FormatBytes(pool.in_use), FormatBytes(pool.peak));
   if (!pool.utilisation) return text;
-  const bool is_device = pool.memory.kind == MemoryKind::kDevice;
+  const char* room = pool.reserved != 0 ? "reserved" : "allowed";
   text += fmt::format(" = {:.0f}% of {} {}", 100 * *pool.utilisation,
                       FormatBytes(pool.reserved != 0 ? pool.reserved : pool.limit),
-                      is_device ? "on the device" : "reserved");
+                      pool.memory.kind == MemoryKind::kDevice ? "on the device" : room);
   if (pool.reserved != 0 && pool.limit > pool.reserved)
     text += ", limit " + FormatBytes(pool.limit);
   return text;

@@ -10,9 +10,6 @@
 
 namespace tfmemtrace::report {
 
-// ", in worker 1", or nothing in a run of one process.
-std::string InProcess(const Analysis& analysis, const Process& process);
-
 // "GPU_0_bfc could not allocate 400 MiB for op Fill at train.py:31"
 std::string DescribeFailure(const PostMortem& failure);
 

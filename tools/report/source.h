@@ -1,4 +1,4 @@
-// Reads the source code that a finding points at. A trace holds none.
+// Reads the source code that a finding points at: a file on this machine, or a notebook's cell.
 #pragma once
 
 #include <string>

@@ -1,11 +1,9 @@
 // The text report: the verdict, the findings, and then what puts them in proportion.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "tools/analysis/summary.h"
-#include "tools/common/text.h"
 #include "tools/common/units.h"
+#include "tools/report/lookup.h"
 #include "tools/report/render.h"
 #include "tools/report/text_finding.h"
 #include "tools/report/text_layout.h"
@@ -18,18 +16,17 @@ namespace tfmemtrace::report {
 namespace {
 
 std::string Problems(const Analysis& analysis, const Options& options, const Terminal& terminal) {
-  std::string text;
-  size_t number = 0;
+  std::vector<const Finding*> shown;
   size_t hidden = 0;
   for (const Finding& finding : analysis.findings) {
     if (finding.verdict == Verdict::kPlateau) continue;
-    if (options.Shows(number) || finding.verdict == Verdict::kFragmented) {
-      text += "\n" + RenderFinding(analysis, number, options, terminal);
+    if (options.Shows(shown.size()) || finding.verdict == Verdict::kFragmented) {
+      shown.push_back(&finding);
     } else {
       ++hidden;
     }
-    ++number;
   }
+  std::string text = RenderFindings(analysis, shown, options, terminal);
   if (hidden != 0) text += fmt::format("\n{} smaller: --top 0 shows all.\n", hidden);
   return text;
 }
@@ -38,8 +35,7 @@ std::string Plateaus(const Analysis& analysis, const Options& options, const Ter
   std::vector<std::string> rows;
   for (const Finding& finding : analysis.findings) {
     if (finding.verdict != Verdict::kPlateau || !options.Shows(rows.size())) continue;
-    rows.push_back(DescribePlateau(finding));
-    if (analysis.processes.size() > 1) rows.back() += ", in " + finding.process->label;
+    rows.push_back(DescribePlateau(finding) + InProcess(analysis, *finding.process));
   }
   return Section("Not leaks", rows, terminal);
 }
@@ -59,8 +55,7 @@ std::string Subsystems(const Analysis& analysis, const Terminal& terminal) {
 }
 
 std::string Rss(const Analysis& analysis, const Terminal& terminal) {
-  const bool has_findings = !analysis.findings.empty();
-  const Process& process = has_findings ? *analysis.findings[0].process : *analysis.processes[0];
+  const Process& process = LeadingProcess(analysis);
   const Resident resident = ExplainRss(process, process.last_busy);
   if (resident.rss == 0) return {};
   const std::string whose = analysis.processes.size() > 1 ? process.label + ": " : "";

@@ -3,24 +3,23 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "tools/common/text.h"
-#include "tools/common/units.h"
+#include "tools/report/lookup.h"
 #include "tools/report/source.h"
+#include "tools/report/text_layout.h"
 #include "tools/report/wording.h"
 
 namespace tfmemtrace::report {
 namespace {
 
-constexpr size_t kIndent = 3;
 constexpr size_t kShortStack = 4;
 constexpr size_t kMostCallers = 3;
 
 std::string Title(const Finding& finding, size_t number, const Terminal& terminal) {
   std::string figures = SizeWithError(finding.bytes, finding.bytes_error);
-  if (finding.bytes_per_second > 0 && !finding.sudden) {
-    figures += "   " + FormatRate(finding.bytes_per_second);
-  }
+  if (const std::string rate = DescribeRate(finding); !rate.empty()) figures += "   " + rate;
   const std::string title = Printable(fmt::format("{}. {}", number, finding.diagnosis.title));
   const size_t used = Columns(title) + Columns(figures);
   const size_t width = std::min<size_t>(terminal.width, 80);
@@ -44,15 +43,6 @@ std::string Location(const Finding& finding, const Options& options, const Termi
   return text + "\n";
 }
 
-std::string Rows(std::string_view label, const std::vector<std::string>& lines,
-                 const Terminal& terminal) {
-  std::string text;
-  for (const std::string& line : lines) {
-    text += terminal.Row(text.empty() ? "   " + std::string(label) : "", kLabelWidth, line);
-  }
-  return text;
-}
-
 // A helper's line means little without who called it.
 std::string Callers(const Finding& finding, const std::vector<SourceLine>& stack) {
   const auto own = std::ranges::find(stack, finding.owner.location);
@@ -68,8 +58,7 @@ std::string Stacks(const Finding& finding, const Options& options, const Termina
   if (finding.sites.empty()) return {};
   const Process& process = *finding.process;
   const uint32_t site = finding.sites.front().site;
-  const std::vector<SourceLine> python =
-      process.trace.catalog.Stack(PythonStackOf(process.trace.sites[site]));
+  const std::vector<SourceLine> python = PythonLines(process, site);
   std::vector<std::string> python_lines;
   std::vector<std::string> native_lines;
   python_lines.reserve(python.size());
@@ -79,40 +68,40 @@ std::string Stacks(const Finding& finding, const Options& options, const Termina
   for (const NativeCall& call : process.native.Stack(site))
     native_lines.push_back(DescribeCall(call));
   if (options.stacks) {
-    return Rows("Python", python_lines, terminal) + Rows("native", native_lines, terminal);
+    return Detail("Python", python_lines, terminal) + Detail("native", native_lines, terminal);
   }
   const std::string callers = Callers(finding, python);
-  if (!callers.empty()) return Rows("called by", {callers}, terminal);
+  if (!callers.empty()) return Detail("called by", {callers}, terminal);
   if (!finding.diagnosis.cause.empty() || (finding.owner.location && !python.empty())) return {};
   std::vector<std::string>& lines = python.empty() ? native_lines : python_lines;
   lines.resize(std::min(lines.size(), kShortStack));
   for (std::string& line : lines) line = Shorten(Printable(line), terminal.width - kLabelWidth);
-  return Rows("stack", lines, terminal);
+  return Detail("stack", lines, terminal);
 }
 
 }  // namespace
 
-std::string RenderFinding(const Analysis& analysis, size_t index, const Options& options,
-                          const Terminal& terminal) {
-  const Finding& finding = analysis.findings[index];
-  std::string text = Title(finding, index + 1, terminal) + Location(finding, options, terminal);
-  const auto row = [&](std::string_view label, const std::string& value) {
-    if (!value.empty()) text += Rows(label, {value}, terminal);
-  };
-  if (!options.stacks) text += Stacks(finding, options, terminal);
-  if (analysis.processes.size() > 1) row("process", finding.process->label);
-  if (finding.owner.memory != 0) row("memory", finding.process->MemoryOf(finding.owner).name);
-  row("grows", DescribePaces(finding));
-  for (const Fact& fact : finding.diagnosis.facts) row(fact.label, fact.text);
-  const size_t first =
-      std::ranges::find(analysis.findings, Advice(finding), Advice) - analysis.findings.begin();
-  if (first == index || finding.diagnosis.cause.empty()) {
-    row("why", finding.diagnosis.why);
-    row("fix", finding.diagnosis.fix);
-  } else {
-    row("why, fix", fmt::format("as for {}", first + 1));
+std::string RenderFindings(const Analysis& analysis, const std::vector<const Finding*>& shown,
+                           const Options& options, const Terminal& terminal) {
+  std::string text;
+  std::map<std::string, size_t> first_with_advice;
+  for (const Finding* finding : shown) {
+    const size_t number = finding - analysis.findings.data() + 1;
+    const std::string stacks = Stacks(*finding, options, terminal);
+    text += "\n" + Title(*finding, number, terminal) + Location(*finding, options, terminal);
+    if (!options.stacks) text += stacks;
+    for (const Fact& fact : FactsOf(analysis, *finding))
+      text += Detail(fact.label, {fact.text}, terminal);
+    const Diagnosis& diagnosis = finding->diagnosis;
+    const size_t first = first_with_advice.try_emplace(Advice(*finding), number).first->second;
+    if (first == number || diagnosis.cause.empty()) {
+      text += Detail("why", {diagnosis.why}, terminal) + Detail("fix", {diagnosis.fix}, terminal);
+    } else {
+      text += Detail("why, fix", {fmt::format("as for {}", first)}, terminal);
+    }
+    if (options.stacks) text += stacks;
   }
-  return options.stacks ? text + Stacks(finding, options, terminal) : text;
+  return text;
 }
 
 }  // namespace tfmemtrace::report

@@ -1,16 +1,17 @@
-// One finding, laid out for a terminal.
+// Findings, laid out for a terminal.
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "tools/analysis/analysis.h"
 #include "tools/common/terminal.h"
 #include "tools/report/options.h"
-#include "tools/report/text_layout.h"
 
 namespace tfmemtrace::report {
 
-std::string RenderFinding(const Analysis& analysis, size_t index, const Options& options,
-                          const Terminal& terminal);
+// Each after an empty line, and numbered by its place in the analysis. Advice is given once.
+std::string RenderFindings(const Analysis& analysis, const std::vector<const Finding*>& shown,
+                           const Options& options, const Terminal& terminal);
 
 }  // namespace tfmemtrace::report

@@ -6,17 +6,19 @@ namespace tfmemtrace::report {
 
 std::string Section(std::string_view label, const std::vector<std::string>& rows,
                     const Terminal& terminal) {
-  std::string text;
-  for (const std::string& row : rows)
-    text += terminal.Row(text.empty() ? label : "", kLabelWidth, row);
-  return text;
+  return terminal.Rows(label, kLabelWidth, rows);
+}
+
+std::string Detail(std::string_view label, std::vector<std::string> rows,
+                   const Terminal& terminal) {
+  std::erase(rows, "");
+  return Section(std::string(kIndent, ' ').append(label), rows, terminal);
 }
 
 std::string TableRow(std::string_view label, std::string_view cells, const Terminal& terminal) {
   std::string line = Shorten(Printable(cells), terminal.width - kLabelWidth);
   line.erase(line.find_last_not_of(' ') + 1);
-  return terminal.Paint(Style::kDim, label) + std::string(kLabelWidth - label.size(), ' ') + line +
-         "\n";
+  return terminal.Label(label, kLabelWidth) + line + "\n";
 }
 
 }  // namespace tfmemtrace::report

@@ -11,10 +11,14 @@ namespace tfmemtrace::report {
 
 // The column in which a row's text starts.
 inline constexpr size_t kLabelWidth = 14;
+inline constexpr size_t kIndent = 3;
 
 // Rows under one label.
 std::string Section(std::string_view label, const std::vector<std::string>& rows,
                     const Terminal& terminal);
+
+// Indented rows, below the title that they are about. Empty texts are left out.
+std::string Detail(std::string_view label, std::vector<std::string> rows, const Terminal& terminal);
 
 // A line of a table, whose spaces must stay as they are.
 std::string TableRow(std::string_view label, std::string_view cells, const Terminal& terminal);

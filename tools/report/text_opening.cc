@@ -25,8 +25,7 @@ std::string Banner(std::string_view word, Style style, std::string_view text,
   std::string capitals(word);
   std::ranges::transform(capitals, capitals.begin(), toupper);
   std::ranges::replace(capitals, '-', ' ');
-  const Terminal plain{.width = terminal.width};
-  return terminal.Paint(style, capitals) + plain.Row("", word.size() + 2, text).substr(word.size());
+  return terminal.Row(capitals, word.size() + 2, text, style);
 }
 
 std::string VerdictBanner(const Analysis& analysis, const Terminal& terminal) {

@@ -7,6 +7,7 @@
 #include "tools/common/units.h"
 #include "tools/report/pool_wording.h"
 #include "tools/report/text_layout.h"
+#include "tools/report/wording.h"
 
 namespace tfmemtrace::report {
 namespace {
@@ -26,16 +27,12 @@ std::string Holders(const PostMortem& failure, const Options& options, const Ter
 
 std::string RenderError(const PostMortem& failure, const std::string& whose, const Options& options,
                         const Terminal& terminal) {
-  constexpr std::string_view kTitle = "OUT OF MEMORY";
-  const Terminal plain{.width = terminal.width};
-  const std::string what = DescribeFailure(failure) + whose;
-  std::string text = "\n" + terminal.Paint(Style::kRed, kTitle) +
-                     plain.Row("", kTitle.size() + 1, what).substr(kTitle.size());
-  for (const Fact& fact : FactsOf(failure))
-    text += Section("   " + fact.label, {fact.text}, terminal);
+  std::string text = "\n" + terminal.Row("OUT OF MEMORY", kLabelWidth,
+                                         DescribeFailure(failure) + whose, Style::kRed);
+  for (const Fact& fact : FactsOf(failure)) text += Detail(fact.label, {fact.text}, terminal);
   return text + Holders(failure, options, terminal) +
-         Section("   why", {failure.advice.explanation}, terminal) +
-         Section("   fix", failure.advice.fixes, terminal);
+         Detail("why", {failure.advice.explanation}, terminal) +
+         Detail("fix", failure.advice.fixes, terminal);
 }
 
 }  // namespace

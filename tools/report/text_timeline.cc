@@ -8,6 +8,7 @@
 
 #include "tools/common/text.h"
 #include "tools/common/units.h"
+#include "tools/report/lookup.h"
 #include "tools/report/text_layout.h"
 
 namespace tfmemtrace::report {
@@ -90,8 +91,7 @@ std::string Axis(const Clock& clock, size_t width) {
 
 std::string RenderTimeline(const Analysis& analysis, const Options& options,
                            const Terminal& terminal) {
-  const Process& process =
-      analysis.findings.empty() ? *analysis.processes[0] : *analysis.findings[0].process;
+  const Process& process = LeadingProcess(analysis);
   const Clock& clock = process.clock;
   if (clock.size() < kLeastPoints) return {};
   std::vector<Curve> curves = {RssCurve(process.trace), {"live", process.ram}};
@@ -102,10 +102,8 @@ std::string RenderTimeline(const Analysis& analysis, const Options& options,
   const size_t width = std::min(kWidestLine, room / 2);
   std::string text;
   const auto row = [&](const std::string& drawing, std::string_view caption) {
-    const std::string_view label = text.empty() ? "Timeline" : "";
-    text += terminal.Paint(Style::kDim, label) + std::string(kLabelWidth - label.size(), ' ') +
-            drawing + (caption.empty() ? "" : "  ") +
-            Shorten(Printable(caption), room - width - 2) + "\n";
+    text += terminal.Label(text.empty() ? "Timeline" : "", kLabelWidth) + drawing +
+            (caption.empty() ? "" : "  ") + Shorten(Printable(caption), room - width - 2) + "\n";
   };
   for (const Curve& curve : curves) {
     const double top = Highest(curve.series, {0, clock.size() - 1});

@@ -7,6 +7,7 @@
 
 #include "tools/common/text.h"
 #include "tools/common/units.h"
+#include "tools/report/lookup.h"
 #include "tools/report/text_opening.h"
 #include "tools/report/wording.h"
 
@@ -51,10 +52,7 @@ double RecentChange(const Process& process, const Series& series) {
 std::vector<OwnerRow> FindRows(const Analysis& analysis, const Process& process) {
   std::vector<OwnerRow> rows;
   for (const Owner& owner : process.owners) {
-    const auto found = std::ranges::find_if(analysis.findings, [&](const Finding& finding) {
-      return finding.process == &process && finding.owner == static_cast<const OwnerKey&>(owner);
-    });
-    const Finding* finding = found != analysis.findings.end() ? &*found : nullptr;
+    const Finding* finding = FindingOf(analysis, process, owner);
     const Series& series = finding != nullptr ? finding->series : owner.series;
     const OwnerRow row{&process, &owner, finding, series[process.last_busy].bytes,
                        RecentChange(process, series)};

@@ -40,7 +40,7 @@ std::string SteadyHeadline(const Analysis& analysis) {
   return fmt::format(
       "Nothing keeps growing in {} of work. A leak of less than about {} would take "
       "a longer run to show.",
-      FormatDuration(seconds), FormatRate(SlowestVisibleLeak(longest)).substr(1));
+      FormatDuration(seconds), FormatHourly(SlowestVisibleLeak(longest)));
 }
 
 }  // namespace
@@ -53,9 +53,18 @@ std::string Headline(const Analysis& analysis) {
                      FormatBytes(analysis.findings.front().bytes));
 }
 
+std::string InProcess(const Analysis& analysis, const Process& process) {
+  return analysis.processes.size() > 1 ? ", in " + process.label : "";
+}
+
 std::string SizeWithError(double bytes, double error) {
   if (bytes <= 0 || error < 0.005 * bytes) return FormatBytes(bytes);
   return fmt::format("{} ±{:.0f}%", FormatBytes(bytes), 100 * error / bytes);
+}
+
+std::string DescribeRate(const Finding& finding) {
+  const bool has_rate = finding.bytes_per_second > 0 && !finding.sudden;
+  return has_rate ? FormatRate(finding.bytes_per_second) : "";
 }
 
 std::string DescribePlateau(const Finding& finding) {
@@ -64,6 +73,16 @@ std::string DescribePlateau(const Finding& finding) {
                      Whereabouts(finding.owner), FormatBytes(finding.bytes),
                      finding.owner.memory != 0 ? " in " + process.MemoryOf(finding.owner).name : "",
                      FormatClock(process.clock[finding.rise.last]));
+}
+
+std::vector<Fact> FactsOf(const Analysis& analysis, const Finding& finding) {
+  const Process& process = *finding.process;
+  std::vector<Fact> facts;
+  if (analysis.processes.size() > 1) facts.push_back({"process", process.label});
+  if (finding.owner.memory != 0) facts.push_back({"memory", process.MemoryOf(finding.owner).name});
+  facts.push_back({"grows", DescribePaces(finding)});
+  std::ranges::copy(finding.diagnosis.facts, std::back_inserter(facts));
+  return facts;
 }
 
 std::string DescribePaces(const Finding& finding) {
@@ -113,8 +132,7 @@ std::string DescribeRun(const Analysis& analysis) {
   if (const auto version = trace.available.find("tensorflow"); version != trace.available.end()) {
     text += ", TensorFlow " + version->second;
   }
-  if (trace.process.exact) return text + ", exact";
-  return text + ", sampled";
+  return text + (trace.process.exact ? ", exact" : ", sampled");
 }
 
 std::string DescribeCall(const NativeCall& call) {

@@ -1,4 +1,4 @@
-#include "tools/doctor/text.h"
+#include "tools/doctor/render.h"
 
 #include <fmt/core.h>
 
@@ -23,9 +23,9 @@ std::string RenderFacts(const Probe& basics, const Probe& tensorflow, const Term
 }
 
 std::string RenderState(State state, const Terminal& terminal) {
-  if (state == State::kCaptured) return terminal.Paint(Style::kGreen, "captured    ");
-  if (state == State::kMissing) return terminal.Paint(Style::kRed, "MISSING     ");
-  return terminal.Paint(Style::kYellow, "not tried   ");
+  if (state == State::kCaptured) return terminal.Label("captured", kLabelWidth, Style::kGreen);
+  if (state == State::kMissing) return terminal.Label("MISSING", kLabelWidth, Style::kRed);
+  return terminal.Label("not tried", kLabelWidth, Style::kYellow);
 }
 
 // Checks that have one reason say it once.

@@ -1,0 +1,77 @@
+"""What a command says must hold for the input that it was given."""
+
+import json
+import sys
+
+import pytest
+from handwritten import definitions, leaky, refusal, run_of, text, write
+from harness import MIB, tfmemtrace
+
+HOLDS_MEMORY = [sys.executable, "-S", "-c", "kept = bytes(300 << 20)"]
+
+
+def prose(*arguments, **options):
+    return " ".join(tfmemtrace(*arguments, **options).stdout.split())
+
+
+def two_leaks_in_a_pool(**totals):
+    first = definitions()
+    first.memories.add(id=1, name=text(first, "pool"), kind="HOST_POOL")
+    first.ops.add(id=1, name=text(first, "fill"), type=text(first, "Fill"))
+    for site in first.sites:
+        site.memory = site.op = 1
+    chunks = run_of(lambda number: {1: 2 * number * MIB, 2: number * MIB}, first)
+    for number, chunk in enumerate(chunks[1:-1]):
+        used = 3 * number * MIB
+        chunk.ticks[0].totals.add(memory=1, in_use=used, peak_in_use=used, **totals)
+    return chunks
+
+
+def test_advice_is_not_left_to_a_finding_that_is_suppressed(trace):
+    path = trace(two_leaks_in_a_pool())
+    both = prose("check", path, status=1)
+    assert both.count("Keep only what you need") == 1 and "as for 1" in both
+    one = prose("check", path, "--suppress", "train.py:20", status=1)
+    assert "Keep only what you need" in one and "as for" not in one
+
+
+@pytest.mark.parametrize(
+    ("reserved", "said"), [(400 * MIB, "75% of 400 MiB reserved"), (0, "50% of 600 MiB allowed")]
+)
+def test_a_limit_is_not_called_a_reservation(trace, reserved, said):
+    assert said in prose("report", trace(two_leaks_in_a_pool(reserved=reserved, limit=600 * MIB)))
+
+
+def test_a_log_whose_frees_all_match_is_not_said_to_lack_some():
+    line = '__LOG_MEMORY__ MemoryLogRaw{} {{ num_bytes: 64 {} allocator_name: "cpu" }}\n'
+    calls = [("Allocation", "allocation_id: 1"), ("Allocation", "")]
+    calls.append(("Deallocation", "allocation_id: 1"))
+    said = prose("explain", "-", stdin="".join(line.format(*call) for call in calls))
+    assert '"in use" omits 1 tensor.' in said and "cannot match" not in said
+
+
+def test_a_time_of_very_many_parts_is_refused(trace):
+    done = tfmemtrace("report", trace(leaky()), "--from", ":" * 120_000, status=None)
+    assert "is not a time" in refusal(done)
+
+
+@pytest.mark.parametrize("size", ["4096bytes", "4 KiB", " 4  k "])
+def test_a_sample_size_that_run_accepts_reaches_the_job(job, size):
+    shows = ["printenv", "TFMEMTRACE_SAMPLE"]
+    done = tfmemtrace("run", "--dir", job.traces, "--sample", size, "--", *shows)
+    assert done.stdout == "4096\n" and "ignoring" not in done.stderr
+
+
+def test_run_says_why_there_is_no_trace(job):
+    folder = job.script("") / "traces"
+    said = tfmemtrace("run", "--dir", folder, "--", *HOLDS_MEMORY).stderr
+    assert f"no trace was written: cannot write in {folder}" in said
+    said = tfmemtrace("run", "--dir", job.traces / "new", "--", "true").stderr
+    assert "no trace was written: the command never held much memory" in said
+
+
+def test_under_slurm_run_does_not_report_another_job_in_its_folder(job):
+    write(job.traces / "other.7.tfmt", leaky(definitions(run="other", start=2**33)))
+    options = ["--dir", job.traces, "--format", "json"]
+    done = tfmemtrace("run", *options, "--", *HOLDS_MEMORY, SLURM_JOB_ID=42)
+    assert json.loads(done.stdout)["run"] != "other"
