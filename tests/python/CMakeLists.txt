@@ -1,3 +1,3 @@
-tfmemtrace_test_program(print_layout print_layout.cc)
-tfmemtrace_test_program(unknown_python unknown_python.c)
+tfmemtrace_test_program(print_layout programs/print_layout.cc)
+tfmemtrace_test_program(unknown_python programs/unknown_python.c)
 set_target_properties(unknown_python PROPERTIES ENABLE_EXPORTS ON)

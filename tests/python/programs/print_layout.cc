@@ -1,4 +1,4 @@
-// Prints the layout of Python 3.MINOR as compiler options, for programs/check_layout.c.
+// Prints the layout of Python 3.MINOR as compiler options, for check_layout.c.
 #include <cstdio>
 #include <cstdlib>
 
