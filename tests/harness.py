@@ -5,17 +5,33 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TFMEMTRACE_TEST_BUILD", ROOT / "build"))
 LIBRARY = BUILD / "lib/libtfmemtrace.so"
 COMMAND = Path(os.environ.get("TFMEMTRACE_TEST_COMMAND", BUILD / "bin/tfmemtrace"))
 PROGRAMS = BUILD / "tests/bin"
+PYTHON = os.environ.get("TFMEMTRACE_TEST_PYTHON", sys.executable)
 MIB = 2**20
 
-ENV = {name: value for name, value in os.environ.items() if not name.startswith("TFMEMTRACE_")}
-ENV.pop("COLUMNS", None)  # It sets the width of reports, and xdist's workers have it.
+DOUBLES = BUILD / "tests/cuda"
+ON_DOUBLES = {"LD_LIBRARY_PATH": DOUBLES, "CUDA_VISIBLE_DEVICES": "0,1,2"}
+needs_doubles = pytest.mark.skipif(
+    not (DOUBLES / "libcuda.so.1").exists(),
+    reason="CMake found no CUDA headers: install scripts/requirements.txt in .venv, then rerun it",
+)
+
+# The default interval follows the machine's speed. With this one, blocks of 128 KiB or more count
+# exactly on any machine.
+FIXED_INTERVAL = {"TFMEMTRACE_SAMPLE": "128K"}
+
+# What changes a job, its label or the width of a report must not come from the caller.
+_SETTINGS = ("TFMEMTRACE_", "TF_", "MALLOC_", "PYTHONMALLOC", "SLURM_", "OMPI_", "PMI", "COLUMNS")
+ENV = {name: value for name, value in os.environ.items() if not name.startswith(_SETTINGS)}
 ENV.update(NO_GCE_CHECK="true", TF_CPP_MIN_LOG_LEVEL="3")
 
 
@@ -37,6 +53,34 @@ def execute(command, *, cwd=None, status=0, timeout=300, stdin=None, **env):
 
 def tfmemtrace(*arguments, **options):
     return execute([COMMAND, *arguments], **options)
+
+
+def as_json(command, *arguments, **options):
+    return json.loads(tfmemtrace(command, "--format", "json", *arguments, **options).stdout)
+
+
+def refusal(done):
+    """The one line with which a command gave up."""
+    assert (done.returncode, done.stdout) == (2, "")
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("tfmemtrace: error: ")
+    return line
+
+
+def growing(report):
+    return [finding for finding in report["findings"] if finding["verdict"] == "growing"]
+
+
+def words(text):
+    """Undoes the wrapping of lines."""
+    return " ".join(text.split())
+
+
+def wait_until(condition, timeout=120):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, f"still waiting after {timeout} s"
+        time.sleep(0.01)
 
 
 def lines_marked(path, mark="LEAK"):
@@ -68,4 +112,8 @@ class Job:
         return sorted(self.traces.glob("*.tfmt"))
 
     def report(self, *arguments):
-        return json.loads(tfmemtrace("report", self.traces, "--format", "json", *arguments).stdout)
+        return as_json("report", self.traces, *arguments)
+
+    def text(self):
+        """The text report, on one line."""
+        return words(tfmemtrace("report", self.traces).stdout)

@@ -3,20 +3,25 @@
 TFMEMTRACE_TEST_PYTHON chooses another interpreter. The `stress` cases repeat a family.
 """
 
-import os
-import sys
 from pathlib import Path
 
 import pytest
-from harness import ROOT, lines_marked
+from harness import PYTHON, ROOT, lines_marked
 
-PYTHON = os.environ.get("TFMEMTRACE_TEST_PYTHON", sys.executable)
 EXAMPLES = {
     "data_cache_after_repeat": "cache_after_repeat",
     "eager_kept_predictions": "kept_predictions",
     "function_retracing": "retracing",
     "session_ops_in_loop": "ops_in_loop",
 }
+# At the default interval these have so few samples that luck could now and then decide a verdict.
+FEW_SAMPLES = [
+    "eager_kernel_cache",
+    "function_retracing",
+    "session_ops_in_loop",
+    "healthy_data_autotune",
+    "healthy_replay_buffer",
+]
 
 
 def slow(*values):
@@ -29,9 +34,13 @@ def program(name):
     )
 
 
-def report_on(job, name, *arguments):
-    job.run(PYTHON, program(name), *arguments)
+def report_on(job, name, *arguments, **env):
+    job.run(PYTHON, program(name), *arguments, **env)
     return job.report()
+
+
+def sampling_of(name):
+    return {"TFMEMTRACE_SAMPLE": "64K"} if name in FEW_SAMPLES else {}
 
 
 @pytest.mark.parametrize(
@@ -56,6 +65,7 @@ def report_on(job, name, *arguments):
         slow("function_outputs_kept", "tf.function", "tensors-kept"),
         slow("function_models_loaded", "tf.function", "models-loaded-in-loop"),
         ("keras_models_built", "keras", "models-built-in-loop"),
+        slow("keras_callback_history", "keras", None),
         slow("eager_kept_predictions", "eager", "tensors-kept"),
         slow("eager_tape", "eager", "gradient-tape"),
         ("eager_kernel_cache", "eager", "eager-kernel-cache"),
@@ -63,7 +73,7 @@ def report_on(job, name, *arguments):
     ],
 )
 def test_the_first_finding_is_the_leak(job, name, subsystem, cause):
-    report = report_on(job, name)
+    report = report_on(job, name, **sampling_of(name))
     assert report["verdict"] == "growing", report["summary"]
     first = report["findings"][0]
     assert Path(first["location"]["file"]) == program(name)
@@ -86,8 +96,15 @@ def test_the_first_finding_is_the_leak(job, name, subsystem, cause):
     ],
 )
 def test_a_healthy_job_is_not_growing(job, name):
-    report = report_on(job, name)
+    report = report_on(job, name, **sampling_of(name))
     assert report["verdict"] in ("steady", "fragmented"), report["findings"][:1]
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("name", FEW_SAMPLES)
+def test_the_default_interval_gives_the_same_verdict(job, name):
+    expected = ("steady", "fragmented") if name.startswith("healthy") else ("growing",)
+    assert report_on(job, name)["verdict"] in expected
 
 
 @pytest.mark.stress

@@ -1,11 +1,10 @@
 """Plain Python jobs with known leaks. They mostly sleep, so several can run at once."""
 
-import json
 from pathlib import Path
 
-from harness import ROOT, Job, lines_marked, tfmemtrace
+from harness import FIXED_INTERVAL, ROOT, Job, lines_marked
 
-PROGRAMS = Path(__file__).parent / "programs"
+SCRIPTS = Path(__file__).parent / "programs"
 PACKAGE = {"PYTHONPATH": ROOT / "python"}
 STEPS_PER_EPOCH = 20
 CACHE_STEP = 512 << 10
@@ -48,23 +47,10 @@ class PlainJob(Job):
         source = TEMPLATE.format(steps=steps, epoch=STEPS_PER_EPOCH, **{**DEFAULTS, **parts})
         self.path = self.script(source, name)
 
-    def start(self, **env):
-        self.python("-S", self.path, status=None, **PACKAGE, **env)
+    def start(self):
+        self.python("-S", self.path, status=None, **PACKAGE, **FIXED_INTERVAL)
         return self
 
     def line(self, mark):
         (line,) = lines_marked(self.path, mark)
         return line
-
-
-def as_json(*arguments, **options):
-    return json.loads(tfmemtrace(*arguments, "--format", "json", **options).stdout)
-
-
-def growing(report):
-    return [finding for finding in report["findings"] if finding["verdict"] == "growing"]
-
-
-def words(text):
-    """Undoes the wrapping of lines."""
-    return " ".join(text.split())

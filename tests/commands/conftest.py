@@ -3,8 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from command_jobs import CACHE, HISTORY, PACKAGE, PROGRAMS, PlainJob
-from harness import Job
+from command_jobs import CACHE, HISTORY, PACKAGE, SCRIPTS, PlainJob
+from harness import FIXED_INTERVAL, Job
 
 MOVED = "\n" * 30
 PLAIN_JOBS = {
@@ -32,5 +32,5 @@ def runs(tmp_path_factory):
 def fit(tmp_path_factory):
     """Keras on TensorFlow, with its tensors in a pool."""
     job = Job(tmp_path_factory.mktemp("fit"))
-    job.python(PROGRAMS / "fit.py", TF_CPU_ALLOCATOR_USE_BFC="true", **PACKAGE)
+    job.python(SCRIPTS / "fit.py", TF_CPU_ALLOCATOR_USE_BFC="true", **PACKAGE, **FIXED_INTERVAL)
     return job

@@ -1,8 +1,7 @@
 """check: what passes, what fails, and that it says why."""
 
 import pytest
-from command_jobs import as_json, growing, words
-from harness import tfmemtrace
+from harness import as_json, growing, refusal, tfmemtrace, words
 
 
 def failures(job, *arguments):
@@ -84,8 +83,7 @@ def test_a_run_that_proves_nothing_never_passes_silently(runs, run, kind):
     [["--max-growth", "50MB"], ["--max-growth", ""], ["--max-peak", "1GB/h"], ["--max-peak", ""]],
 )
 def test_a_bad_budget_is_not_a_pass_or_a_failure(runs, arguments):
-    done = tfmemtrace("check", runs["fixed"].traces, *arguments, status=2)
-    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
+    refusal(tfmemtrace("check", runs["fixed"].traces, *arguments, status=2))
 
 
 def test_no_trace_is_not_a_pass(tmp_path):

@@ -3,13 +3,20 @@
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import pytest
-from command_jobs import PACKAGE, PROGRAMS, as_json, growing, words
+from command_jobs import PACKAGE, SCRIPTS
 from facts import Facts
-from harness import LIBRARY, MIB, lines_marked, tfmemtrace
-from harness import PROGRAMS as BUILT
+from harness import (
+    FIXED_INTERVAL,
+    LIBRARY,
+    MIB,
+    PROGRAMS,
+    as_json,
+    growing,
+    lines_marked,
+    tfmemtrace,
+)
 
 
 def config(kind, index, workers=("localhost:1",)):
@@ -24,15 +31,17 @@ def labels(job, *settings):
 
 
 def on_host(name):
-    return {"LD_PRELOAD": f"{LIBRARY} {BUILT}/libhost_name.so", "TEST_HOST": name}
+    return {"LD_PRELOAD": f"{LIBRARY} {PROGRAMS}/libhost_name.so", "TEST_HOST": name}
 
 
-def free_addresses(count):
-    with ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [f"127.0.0.1:{server.getsockname()[1]}" for server in servers]
+@pytest.fixture
+def addresses():
+    """Two ports that a server may ask for, and that the kernel gives to nobody meanwhile."""
+    with socket.socket() as first, socket.socket() as second:
+        for holder in (first, second):
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind(("127.0.0.1", 0))
+        yield [f"127.0.0.1:{holder.getsockname()[1]}" for holder in (first, second)]
 
 
 @pytest.mark.parametrize(
@@ -79,9 +88,9 @@ def test_a_label_cannot_choose_where_an_export_goes(job):
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_a_loaders_children_answer_for_their_own_leak_only(job, method):
-    job.python("-S", PROGRAMS / "loader.py", method, SLURM_PROCID=3)
+    job.python("-S", SCRIPTS / "loader.py", method, SLURM_PROCID=3, **FIXED_INTERVAL)
     report = job.report()
-    (line,) = lines_marked(PROGRAMS / "loader.py")
+    (line,) = lines_marked(SCRIPTS / "loader.py")
     names = {process["label"]: process["pid"] for process in report["processes"]}
     findings = growing(report)
     assert [finding["location"]["line"] for finding in findings] == [line, line]
@@ -93,21 +102,22 @@ def test_a_loaders_children_answer_for_their_own_leak_only(job, method):
     assert (change["status"], len(change["after"]["findings"])) == ("remains", 2)
 
 
-def test_a_leak_in_one_of_two_tensorflow_workers(job):
-    script = PROGRAMS / "worker.py"
-    addresses = free_addresses(2)
+def test_a_leak_in_one_of_two_tensorflow_workers(job, addresses):
+    script = SCRIPTS / "worker.py"
 
     def run_worker(index):
         env = {"TF_CONFIG": config("worker", index, addresses), "no_proxy": "127.0.0.1"}
-        preload = f"{LIBRARY} {BUILT}/libloopback.so"
-        job.python(script, TFMEMTRACE_RUN="job", LD_PRELOAD=preload, **env, **PACKAGE)
+        preload = f"{LIBRARY} {PROGRAMS}/libloopback.so"
+        job.python(
+            script, TFMEMTRACE_RUN="job", LD_PRELOAD=preload, **env, **PACKAGE, **FIXED_INTERVAL
+        )
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(run_worker, (0, 1)))
     report = job.report()
     (finding,) = growing(report)
     assert (finding["process"], [finding["location"]["line"]]) == ("worker 1", lines_marked(script))
-    assert "most of all in worker 1" in words(tfmemtrace("report", job.traces).stdout)
+    assert "most of all in worker 1" in job.text()
 
     (first,) = (p["trace"] for p in report["processes"] if p["label"] == "worker 0")
     assert as_json("diff", job.traces, first)["summary"] == "AFTER has no trace of worker 1."

@@ -1,8 +1,8 @@
 """diff: knows a leak again after an edit, and calls it fixed only on evidence."""
 
 import pytest
-from command_jobs import PACKAGE, PROGRAMS, as_json, words
-from harness import lines_marked, tfmemtrace
+from command_jobs import PACKAGE, SCRIPTS
+from harness import FIXED_INTERVAL, as_json, lines_marked, refusal, tfmemtrace, words
 
 
 def diff(before, after):
@@ -75,8 +75,8 @@ def test_no_leak_in_either(runs):
 
 @pytest.mark.stress
 def test_a_fix_of_a_keras_job(fit, job):
-    job.python(PROGRAMS / "fit.py", "fixed", **PACKAGE)
-    assert diff(fit, job) == ("fixed", [("fixed", *lines_marked(PROGRAMS / "fit.py"), None)])
+    job.python(SCRIPTS / "fit.py", "fixed", **PACKAGE, **FIXED_INTERVAL)
+    assert diff(fit, job) == ("fixed", [("fixed", *lines_marked(SCRIPTS / "fit.py"), None)])
 
 
 def test_a_run_compared_with_itself_is_pointed_out(runs):
@@ -84,5 +84,5 @@ def test_a_run_compared_with_itself_is_pointed_out(runs):
 
 
 def test_a_missing_run_is_bad_input(runs, tmp_path):
-    assert tfmemtrace("diff", runs["leaky"].traces, status=2).stdout == ""
-    assert tfmemtrace("diff", runs["leaky"].traces, tmp_path / "none", status=2).stdout == ""
+    refusal(tfmemtrace("diff", runs["leaky"].traces, status=2))
+    refusal(tfmemtrace("diff", runs["leaky"].traces, tmp_path / "none", status=2))

@@ -5,8 +5,8 @@ import sys
 from types import ModuleType
 
 import pytest
-from command_jobs import PROGRAMS
-from harness import MIB, execute, lines_marked, tfmemtrace
+from command_jobs import SCRIPTS
+from harness import MIB, execute, lines_marked, refusal, tfmemtrace
 
 
 def pprof(profile, *arguments):
@@ -32,7 +32,7 @@ def test_pprof(fit, tmp_path):
     live = live_by_subsystem(fit)
     top = pprof(profile, "-top", "-lines", "-sample_index=inuse_space")
     assert f"of {sum(live.values())}B total" in top
-    (line,) = lines_marked(PROGRAMS / "fit.py")
+    (line,) = lines_marked(SCRIPTS / "fit.py")
     assert re.search(rf"on_train_batch_end \(fit.py\) \S+/fit.py:{line}\n", top)
     assert re.search(r"^ +0 .* <module> \(fit.py\)", top, re.M), "the script is a root, not a leaf"
     tags = pprof(profile, "-tags", "-tagshow=subsystem")
@@ -47,7 +47,7 @@ def test_folded_totals_are_the_reports(fit):
 
 def test_a_stack_goes_from_the_script_through_python_to_native_code(fit):
     stack, _ = max(folded(fit, "--view", "growth"), key=lambda pair: pair[1])
-    (line,) = lines_marked(PROGRAMS / "fit.py")
+    (line,) = lines_marked(SCRIPTS / "fit.py")
     (leak,) = (i for i, frame in enumerate(stack) if frame.endswith(f"(fit.py:{line})"))
     assert stack[0].startswith("<module> (fit.py:") and stack[leak + 1].startswith("ones (")
     assert len(stack) > leak + 2 and not any(".py:" in frame for frame in stack[leak + 2 :])
@@ -98,5 +98,4 @@ def test_tensorboard(fit, tmp_path, monkeypatch):
 )
 def test_bad_usage(runs, arguments):
     job = runs["fixed"]
-    done = tfmemtrace("export", job.traces, *arguments, cwd=job.folder, status=2)
-    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
+    refusal(tfmemtrace("export", job.traces, *arguments, cwd=job.folder, status=2))

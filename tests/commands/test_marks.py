@@ -3,8 +3,8 @@
 import sys
 
 import pytest
-from command_jobs import CACHE_STEP, HISTORY_STEP, PACKAGE, STEPS_PER_EPOCH, growing
-from harness import execute, tfmemtrace
+from command_jobs import CACHE_STEP, HISTORY_STEP, PACKAGE, STEPS_PER_EPOCH
+from harness import FIXED_INTERVAL, execute, growing, tfmemtrace
 
 
 def test_an_untraced_job_is_left_alone(tmp_path):
@@ -50,7 +50,7 @@ def test_which_marks_count(job, marks, expected):
             {marks}
             time.sleep(0.01)
     """)
-    job.python("-S", script, **PACKAGE)
+    job.python("-S", script, **PACKAGE, **FIXED_INTERVAL)
     (finding,) = growing(job.report())
     assert finding["bytes_per"] == pytest.approx(expected, rel=0.25)
     assert "\x1b" not in tfmemtrace("report", job.traces).stdout

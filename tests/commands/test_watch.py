@@ -11,7 +11,7 @@ import termios
 from contextlib import contextmanager
 
 import pytest
-from harness import COMMAND, ENV, LIBRARY, lines_marked, tfmemtrace
+from harness import COMMAND, ENV, LIBRARY, lines_marked, refusal, tfmemtrace, wait_until
 
 # Each line on stdin moves it on, so that no test depends on how fast the machine is.
 JOB = """\
@@ -51,9 +51,7 @@ def running(job):
     script = job.script(JOB)
     env = {"LD_PRELOAD": LIBRARY, "TFMEMTRACE_DIR": job.traces}
     with started([sys.executable, "-S", script], env, stdin=subprocess.PIPE) as process:
-        while not job.trace_files():
-            with pytest.raises(subprocess.TimeoutExpired):
-                process.wait(0.05)
+        wait_until(job.trace_files)
         yield process
 
 
@@ -109,5 +107,4 @@ def test_a_finished_run_gets_one_frame_with_the_reports_verdict(runs):
 
 @pytest.mark.parametrize("arguments", [["nowhere"], ["--interval", "0"]])
 def test_bad_input(tmp_path, arguments):
-    done = tfmemtrace("watch", *arguments, cwd=tmp_path, status=2)
-    assert (done.stdout, len(done.stderr.splitlines())) == ("", 1)
+    refusal(tfmemtrace("watch", *arguments, cwd=tmp_path, status=2))

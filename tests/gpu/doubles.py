@@ -3,17 +3,9 @@
 from collections import Counter
 from pathlib import Path
 
-import pytest
 from facts import Facts
-from harness import BUILD
 
-HERE = Path(__file__).parent / "programs"
-DOUBLES = BUILD / "tests/cuda"
-ON_DOUBLES = {"LD_LIBRARY_PATH": DOUBLES, "CUDA_VISIBLE_DEVICES": "0,1,2"}
-needs_doubles = pytest.mark.skipif(
-    not (DOUBLES / "libcuda.so.1").exists(),
-    reason="CMake found no CUDA headers: install scripts/requirements.txt in .venv, then rerun it",
-)
+SCRIPTS = Path(__file__).parent / "programs"
 
 
 def facts_of(job):

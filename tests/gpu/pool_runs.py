@@ -2,10 +2,10 @@
 
 import json
 
-from doubles import HERE, ON_DOUBLES, facts_of
-from harness import MIB, Job, lines_marked, tfmemtrace
+from doubles import SCRIPTS, facts_of
+from harness import FIXED_INTERVAL, MIB, ON_DOUBLES, Job, lines_marked
 
-PROGRAM = HERE / "pool_jobs.py"
+PROGRAM = SCRIPTS / "pool_jobs.py"
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}
 
 
@@ -40,12 +40,9 @@ def line(mark):
 class PoolRun(Job):
     def __init__(self, folder, name):
         super().__init__(folder)
-        self.printed = json.loads(self.python(PROGRAM, name, **SETTINGS[name]).stdout)
+        done = self.python(PROGRAM, name, **SETTINGS[name], **FIXED_INTERVAL)
+        self.printed = json.loads(done.stdout)
         self.facts = facts_of(self)
-
-    def text(self):
-        """The text report, on one line."""
-        return " ".join(tfmemtrace("report", self.traces).stdout.split())
 
     def line_of(self, site):
         return self.facts.line_in(site.launch or site.python, PROGRAM)

@@ -4,8 +4,7 @@ import sys
 import venv
 
 import pytest
-from doubles import ON_DOUBLES, needs_doubles
-from harness import BUILD, PROGRAMS, ROOT, execute
+from harness import BUILD, ON_DOUBLES, PROGRAMS, ROOT, execute, needs_doubles
 
 
 def check_gpu(*arguments, **options):

@@ -2,22 +2,12 @@
 
 import re
 import shutil
-import subprocess
 import sysconfig
 from pathlib import Path
 
 import pytest
-from doubles import (
-    DOUBLES,
-    HERE,
-    ON_DOUBLES,
-    facts_of,
-    failures,
-    live_by_label,
-    needs_doubles,
-    totals,
-)
-from harness import LIBRARY, PROGRAMS
+from doubles import SCRIPTS, facts_of, failures, live_by_label, totals
+from harness import DOUBLES, LIBRARY, ON_DOUBLES, PROGRAMS, execute, needs_doubles
 
 pytestmark = needs_doubles
 
@@ -29,7 +19,7 @@ REAL_CUPTI = Path(sysconfig.get_path("purelib")) / "nvidia/cuda_cupti/lib"
 def make_calls(job, route, *scenarios, **env):
     binding, cupti = ROUTES[route]
     env = {**ON_DOUBLES, "TFMEMTRACE_CUPTI": cupti, "CUDA_DOUBLE_DEVICES": 2, **env}
-    return job.python(HERE / "cuda_calls.py", binding, *scenarios, **env)
+    return job.python(SCRIPTS / "cuda_calls.py", binding, *scenarios, **env)
 
 
 @pytest.mark.parametrize("route", ROUTES)
@@ -91,7 +81,9 @@ def test_the_double_sends_every_callback_that_is_handled(job):
 
 
 def test_cupti_is_off_by_default(job):
-    job.python(HERE / "cuda_calls.py", "hidden", "forms", TFMEMTRACE_SAMPLE="exact", **ON_DOUBLES)
+    job.python(
+        SCRIPTS / "cuda_calls.py", "hidden", "forms", TFMEMTRACE_SAMPLE="exact", **ON_DOUBLES
+    )
     assert live_by_label(facts_of(job)) == {}
 
 
@@ -185,5 +177,5 @@ def test_pips_cupti_is_found_beside_the_jobs_packages(job):
 
 def test_the_cupti_library_needs_only_glibc():
     command = ["readelf", "-d", LIBRARY.with_name("libtfmemtrace_cupti.so")]
-    needed = re.findall(r"NEEDED.*\[(.*?)[.-]", subprocess.check_output(command, text=True))
+    needed = re.findall(r"NEEDED.*\[(.*?)[.-]", execute(command).stdout)
     assert needed and set(needed) <= {"libc", "libdl", "libpthread", "libm", "ld"}

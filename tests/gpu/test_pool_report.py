@@ -3,18 +3,13 @@
 import shutil
 
 import pytest
-from doubles import ON_DOUBLES, needs_doubles
-from harness import LIBRARY, MIB, lines_marked
+from harness import LIBRARY, MIB, ON_DOUBLES, growing, lines_marked, needs_doubles
 from pool_runs import line
 from pytest import approx
 
 
 def place(entry):
     return entry["memory"], (entry["location"] or {}).get("line")
-
-
-def growing(report):
-    return [each for each in report["findings"] if each["verdict"] == "growing"]
 
 
 def memory(report, name):
@@ -146,7 +141,7 @@ FILL_THE_DEVICE = """
 def test_cupti_is_suggested_only_where_it_would_help(job, cupti):
     library = shutil.copy(LIBRARY, job.folder) if cupti == "missing" else LIBRARY
     settings = {"TFMEMTRACE_CUPTI": int(cupti != "off"), "LD_PRELOAD": library}
-    job.python(job.script(FILL_THE_DEVICE), **ON_DOUBLES, **settings)
+    job.python("-S", job.script(FILL_THE_DEVICE), **ON_DOUBLES, **settings)
     report = job.report()
     [failure] = report["out_of_memory"]
     assert failure["device"]["unseen_bytes"] == (0 if cupti == "on" else 900 * MIB)

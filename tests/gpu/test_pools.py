@@ -3,8 +3,8 @@
 import signal
 import sys
 
-from doubles import ON_DOUBLES, failures, needs_doubles, totals
-from harness import MIB, execute
+from doubles import failures, totals
+from harness import MIB, ON_DOUBLES, execute, needs_doubles
 from pool_runs import line
 from pytest import approx
 

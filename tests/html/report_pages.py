@@ -6,9 +6,10 @@ from pathlib import Path
 from harness import tfmemtrace
 from playwright.sync_api import expect
 
-expect.set_options(timeout=30_000)  # For loaded machines.
+PATIENCE_MS = 120_000  # For loaded machines.
+expect.set_options(timeout=PATIENCE_MS)
 
-PROGRAMS = Path(__file__).parent / "programs"
+SCRIPTS = Path(__file__).parent / "programs"
 HOSTILE_NAME = "<img src=x onerror=alert(1)>.py"
 
 
@@ -16,6 +17,7 @@ class Tab:
     """A browser's tab, and all that a page in it should never do."""
 
     def __init__(self, page):
+        page.set_default_timeout(PATIENCE_MS)
         self.page = page
         self.url = None
         self.complaints = []

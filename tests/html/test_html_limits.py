@@ -5,11 +5,9 @@ import pty
 import subprocess
 
 import pytest
-from harness import BUILD, COMMAND, Job, tfmemtrace
+from harness import COMMAND, ENV, ON_DOUBLES, Job, needs_doubles, tfmemtrace
 from playwright.sync_api import expect
-from report_pages import PROGRAMS, data_of, write_page
-
-DOUBLES = BUILD / "tests/cuda"
+from report_pages import SCRIPTS, data_of, write_page
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +18,7 @@ def tiny(tmp_path_factory):
 
 
 def test_a_huge_run_is_folded_and_loses_no_byte(job, tab):
-    job.python("-S", PROGRAMS / "sprawl.py", TFMEMTRACE_SAMPLE="exact")
+    job.python("-S", SCRIPTS / "sprawl.py", TFMEMTRACE_SAMPLE="exact")
     path = write_page(job)
     assert 1_000_000 < path.stat().st_size < 5_000_000
     page = tab.open(path)
@@ -53,9 +51,9 @@ def test_a_run_with_next_to_nothing_in_it(tiny, tab, arguments):
     assert "NaN" not in page.locator("main").inner_html()
 
 
-@pytest.mark.skipif(not DOUBLES.exists(), reason="CMake found no CUDA headers for the doubles")
+@needs_doubles
 def test_a_failed_allocation_comes_first(job, tab):
-    job.python("-S", PROGRAMS / "fill_device.py", LD_LIBRARY_PATH=DOUBLES, CUDA_VISIBLE_DEVICES=0)
+    job.python("-S", SCRIPTS / "fill_device.py", **ON_DOUBLES)
     page = tab.open(write_page(job))
     [failure] = job.report()["out_of_memory"]
     expect(page.locator("h1")).to_contain_text("Out of memory")
@@ -76,7 +74,13 @@ def test_a_pipe_gets_the_page_and_a_terminal_a_file(tiny):
     reader, terminal = pty.openpty()
     command = [COMMAND, "report", tiny.traces, "--format", "html"]
     done = subprocess.run(
-        command, cwd=tiny.folder, stdout=terminal, stderr=subprocess.PIPE, text=True, timeout=60
+        command,
+        cwd=tiny.folder,
+        env=ENV,
+        stdout=terminal,
+        stderr=subprocess.PIPE,
+        text=True,
+        timeout=60,
     )
     os.close(reader)
     os.close(terminal)

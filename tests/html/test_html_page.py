@@ -3,18 +3,18 @@
 import re
 
 import pytest
-from harness import Job, lines_marked, tfmemtrace
+from harness import FIXED_INTERVAL, Job, lines_marked, tfmemtrace, words
 from playwright.sync_api import expect
-from report_pages import HOSTILE_NAME, PROGRAMS, parse_bytes, write_page
+from report_pages import HOSTILE_NAME, SCRIPTS, parse_bytes, write_page
 
-LEAK = f"{HOSTILE_NAME}:{lines_marked(PROGRAMS / 'training.py')[0]}"
+LEAK = f"{HOSTILE_NAME}:{lines_marked(SCRIPTS / 'training.py')[0]}"
 
 
 @pytest.fixture(scope="module")
 def training(tmp_path_factory):
     job = Job(tmp_path_factory.mktemp("training"))
-    script = job.script((PROGRAMS / "training.py").read_text(), HOSTILE_NAME)
-    job.python(script, CUDA_VISIBLE_DEVICES=-1)
+    script = job.script((SCRIPTS / "training.py").read_text(), HOSTILE_NAME)
+    job.python(script, CUDA_VISIBLE_DEVICES=-1, **FIXED_INTERVAL)
     return job
 
 
@@ -43,8 +43,8 @@ def test_says_what_the_other_formats_say(page, training, report):
         assert figure in text
     # The page writes these figures itself.
     rss = page.locator("#totals .card", has_text="RSS at the end")
-    parts = [" ".join(row.split()) for row in rss.locator("tr").all_inner_texts()]
-    assert f"{rss.locator('.size').inner_text()} = {' + '.join(parts)}" in " ".join(text.split())
+    parts = [words(row) for row in rss.locator("tr").all_inner_texts()]
+    assert f"{rss.locator('.size').inner_text()} = {' + '.join(parts)}" in words(text)
 
 
 def test_names_stay_text(page):
@@ -61,8 +61,10 @@ def test_names_stay_text(page):
 
 def test_policy_forbids_requests_and_markup(page, tab):
     assert page.evaluate("fetch('data:,').then(() => 'sent', () => 'refused')") == "refused"
-    with pytest.raises(Exception, match="TrustedHTML"):
-        page.evaluate("document.body.innerHTML = '<p>'")
+    # A message that came late would count against the next test.
+    with page.expect_console_message(lambda message: "TrustedHTML" in message.text):
+        with pytest.raises(Exception, match="TrustedHTML"):
+            page.evaluate("document.body.innerHTML = '<p>'")
     assert any("default-src 'none'" in complaint for complaint in tab.complaints)
     tab.complaints.clear()
 
@@ -155,7 +157,7 @@ def test_follows_the_theme_and_fits_a_phone(page):
     page.get_by_role("button", name="Light theme").click()
     expect(body).to_have_css("background-color", light)
     page.set_viewport_size({"width": 380, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    expect(page.locator("html")).to_have_js_property("scrollWidth", 380)  # Once it has redrawn.
 
 
 def test_source_can_be_left_out(training, page_file):

@@ -3,9 +3,8 @@
 import sys
 
 import pytest
-from harness import BUILD, PROGRAMS, execute, tfmemtrace
+from harness import ON_DOUBLES, PROGRAMS, execute, needs_doubles, refusal, tfmemtrace, words
 
-DOUBLES = BUILD / "tests/cuda"
 CUPTI = "the CUDA calls that only CUPTI sees"
 TENSORFLOW = "TensorFlow's ops, stages, pools and counts"
 
@@ -14,7 +13,7 @@ def doctor(python, **env):
     """The state of each capability, and the text without its line breaks."""
     text = tfmemtrace("doctor", "--python", python, **env).stdout
     rows = [row for row in text.split("\n\n")[1].splitlines() if not row.startswith(" ")]
-    return {row[12:]: row[:12].strip() for row in rows}, " ".join(text.split())
+    return {row[12:]: row[:12].strip() for row in rows}, words(text)
 
 
 @pytest.fixture(scope="module")
@@ -67,12 +66,11 @@ def test_wrapper_that_drops_the_preload(bare_python, tmp_path):
 
 @pytest.mark.parametrize("python", ["true", "/no/such/python"])
 def test_what_is_no_python_is_bad_input(python):
-    done = tfmemtrace("doctor", "--python", python, status=2)
-    assert not done.stdout and len(done.stderr.splitlines()) == 1 and python in done.stderr
+    assert python in refusal(tfmemtrace("doctor", "--python", python, status=2))
 
 
-@pytest.mark.skipif(not (DOUBLES / "libcuda.so.1").exists(), reason="CMake found no CUDA headers")
+@needs_doubles
 def test_cupti_is_started_on_a_gpu(bare_python):
-    states, text = doctor(bare_python, LD_LIBRARY_PATH=DOUBLES, CUDA_DOUBLE_DEVICES=3)
+    states, text = doctor(bare_python, CUDA_DOUBLE_DEVICES=3, **ON_DOUBLES)
     assert (states[CUPTI], states["CUDA allocations"]) == ("captured", "not tried"), text
     assert "GPUs 3" in text

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, Job, execute, lines_marked, tfmemtrace
+from harness import COMMAND, Job, execute, growing, lines_marked, tfmemtrace
 from installed import LEAK, first_line, run_and_report
 
 CELLS = [
@@ -40,8 +40,8 @@ def kernel(tmp_path_factory):
     return job
 
 
-def growing(report):
-    locations = [one["location"] for one in report["findings"] if one["verdict"] == "growing"]
+def leaks(report):
+    locations = [finding["location"] for finding in growing(report)]
     return [(Path(location["file"]).name, location["line"]) for location in locations]
 
 
@@ -49,8 +49,8 @@ def test_leak_is_blamed_on_its_cell(kernel):
     save(kernel.folder / "train.ipynb", CELLS)
     save(kernel.folder / "older copy.ipynb", CELLS[2:3])
     (kernel.folder / "broken.ipynb").write_text('{"cells": [{"cell_type": "code", "source": 3}')
-    assert growing(kernel.report()) == [("train.ipynb:cell 3", 4), ("train.ipynb:cell 4", 5)]
-    text = " ".join(tfmemtrace("report", kernel.traces).stdout.split())
+    assert leaks(kernel.report()) == [("train.ipynb:cell 3", 4), ("train.ipynb:cell 4", 5)]
+    text = kernel.text()
     assert "train.ipynb:cell 3:4 kept.append(b'x' * 2**21)" in text
     assert "called by train.ipynb:cell 4:4" in text
 
@@ -58,8 +58,8 @@ def test_leak_is_blamed_on_its_cell(kernel):
 def test_cell_that_was_edited_since_is_not_quoted(kernel):
     (kernel.folder / "older copy.ipynb").unlink(missing_ok=True)
     save(kernel.folder / "train.ipynb", [*CELLS[:2], ("code", "# Fixed" + CELLS[2][1]), CELLS[3]])
-    assert re.fullmatch(r"<notebook cell #\d+>", growing(kernel.report())[0][0])
-    assert "2**21" not in tfmemtrace("report", kernel.traces).stdout
+    assert re.fullmatch(r"<notebook cell #\d+>", leaks(kernel.report())[0][0])
+    assert "2**21" not in kernel.text()
 
 
 @pytest.fixture

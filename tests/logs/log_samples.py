@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from harness import MIB, tfmemtrace
+from harness import MIB, tfmemtrace, words
 
 HERE = Path(__file__).parent
 SAMPLES = HERE / "samples"
@@ -47,7 +47,7 @@ class Explain:
         return tfmemtrace("explain", self.path, *options, **env).stdout
 
     def prose(self, log):
-        return " ".join(self.text(log).split())
+        return words(self.text(log))
 
     def events(self, log, kind=None):
         document = json.loads(self.text(log, "--format", "json"))

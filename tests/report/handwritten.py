@@ -1,12 +1,11 @@
 """Writes traces by hand, as docs/trace-format.md describes them."""
 
-import json
 import struct
 import zlib
 
 import zstandard
 from facts import Chunk
-from harness import MIB, tfmemtrace
+from harness import MIB, as_json, growing
 
 MAGIC = b"\x89TFMT\r\n\x1a"
 CHUNK_MAGIC = b"\xc7CHK"
@@ -75,23 +74,11 @@ def steady(first=None, **options):
 
 
 def report(*arguments, **options):
-    return json.loads(tfmemtrace("report", "--format", "json", *arguments, **options).stdout)
-
-
-def growing(result):
-    return [finding for finding in result["findings"] if finding["verdict"] == "growing"]
+    return as_json("report", *arguments, **options)
 
 
 def growing_lines(result):
     return [(finding["location"] or {}).get("line") for finding in growing(result)]
-
-
-def refusal(done):
-    """The one line with which a command gave up."""
-    assert (done.returncode, done.stdout) == (2, "")
-    (line,) = done.stderr.splitlines()
-    assert line.startswith("tfmemtrace: error: ")
-    return line
 
 
 def named_everywhere(name):

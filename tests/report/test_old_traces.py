@@ -4,8 +4,8 @@ import gzip
 from pathlib import Path
 
 import pytest
-from handwritten import growing, report
-from harness import MIB, tfmemtrace
+from handwritten import report
+from harness import MIB, growing, tfmemtrace
 
 SAMPLES = Path(__file__).parent / "samples"
 

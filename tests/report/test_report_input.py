@@ -13,11 +13,10 @@ from handwritten import (
     framed,
     growing_lines,
     leaky,
-    refusal,
     report,
     steady,
 )
-from harness import MIB, tfmemtrace
+from harness import MIB, refusal, tfmemtrace
 
 UNREADABLE = {
     "missing": (lambda path: None, "No such file"),

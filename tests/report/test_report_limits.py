@@ -15,13 +15,12 @@ from handwritten import (
     growing_lines,
     leaky,
     levels,
-    refusal,
     report,
     run_of,
     text,
     tick,
 )
-from harness import COMMAND, MIB, execute
+from harness import COMMAND, MIB, execute, refusal
 
 LONG = b"x" * 4097
 # The CPU limit is many times what any of these takes, and far below what a quadratic loop would.

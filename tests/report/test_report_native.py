@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from handwritten import growing, refusal, report
-from harness import COMMAND, MIB, PROGRAMS, Job, execute, lines_marked, tfmemtrace
+from handwritten import report
+from harness import COMMAND, MIB, PROGRAMS, Job, execute, growing, lines_marked, refusal, tfmemtrace
 from numbered import run_script
 
 SOURCE = Path(__file__).parent / "programs/lose.cc"

@@ -12,18 +12,16 @@ from handwritten import (
     LEAK_LINE,
     LEVEL_LINE,
     definitions,
-    growing,
     growing_lines,
     leaky,
     levels,
     named_everywhere,
-    refusal,
     report,
     run_of,
     steady,
     tick,
 )
-from harness import COMMAND, ENV, MIB, tfmemtrace
+from harness import COMMAND, ENV, MIB, growing, refusal, tfmemtrace
 
 COLOUR = re.compile(r"\x1b\[\d+m")
 ESCAPES = b"\x1b]0;title\x07\x1b[2J\r\x08\x9b\xc2\x9b\xe2\x80\xae\xff\n\x7f"

@@ -1,8 +1,7 @@
 """A leak on real TensorFlow, from the job to its report."""
 
 import pytest
-from handwritten import growing
-from harness import MIB, ROOT, lines_marked
+from harness import MIB, ROOT, growing, lines_marked
 
 EXAMPLE = ROOT / "examples/kept_predictions.py"
 ENDING = "    return max("

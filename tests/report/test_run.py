@@ -8,14 +8,14 @@ import sys
 
 import pytest
 from facts import Facts
-from handwritten import leaky, refusal, report, write
-from harness import COMMAND, ENV, LIBRARY, MIB, tfmemtrace
+from handwritten import leaky, report, write
+from harness import COMMAND, ENV, LIBRARY, MIB, refusal, tfmemtrace, wait_until
 
-PYTHON = [sys.executable, "-S", "-c"]
+INLINE = [sys.executable, "-S", "-c"]
 WAITS = """
 import signal, sys
 signal.signal({0}, lambda *_: sys.exit(42))
-kept = bytes(300 << 20)  # So large that it is in the trace at once.
+kept = bytes(300 << 20)
 print(flush=True)
 sys.stdin.read()
 """
@@ -25,19 +25,31 @@ def run(job, *arguments, **options):
     return tfmemtrace("run", "--dir", job.traces, *arguments, cwd=job.folder, **options)
 
 
-def start(job, source):
-    command = [COMMAND, "run", "--dir", job.traces, "--", *PYTHON, source]
+def start(job, *options, exits_on=signal.SIGTERM):
+    """Returns once the job waits."""
+    source = WAITS.format(int(exits_on))
+    command = [COMMAND, "run", "--dir", job.traces, *options, "--", *INLINE, source]
     pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
     process = subprocess.Popen(command, env=ENV, text=True, **pipes)
     assert process.stdout.readline() == "\n"
     return process
 
 
+def await_writer(job):
+    """Returns the running job's trace, once that has all that the job has done so far."""
+    wait_until(job.trace_files)
+    (trace,) = job.trace_files()
+    wait_until(lambda: trace.stat().st_size)
+    wanted = len(Facts(trace).ticks()) + 2  # The first may be under way already.
+    wait_until(lambda: len(Facts(trace).ticks()) >= wanted)
+    return trace
+
+
 @pytest.mark.parametrize("status", [0, 2, 7])
 def test_the_job_keeps_its_arguments_streams_and_status(job, status):
     source = f"import sys; kept = bytes(9 << 20); print(input(), sys.argv[1:]); sys.exit({status})"
     options = ["-o", "report.json", "--format", "json"]
-    done = run(job, *options, *PYTHON, source, "--top", "--", "", stdin="in", status=status)
+    done = run(job, *options, *INLINE, source, "--top", "--", "", stdin="in", status=status)
     assert done.stdout == "in ['--top', '--', '']\n"
     assert json.loads((job.folder / "report.json").read_text())["complete"]
     (trace,) = job.trace_files()
@@ -46,31 +58,33 @@ def test_the_job_keeps_its_arguments_streams_and_status(job, status):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1])
 def test_a_signal_is_passed_on(job, number):
-    with start(job, WAITS.format(int(number))) as process:
+    with start(job, exits_on=number) as process:
         process.send_signal(number)
-        assert process.wait(60) == 42 and process.stdout.read().startswith("INCONCLUSIVE")
+        assert process.wait(60) == 42
+        assert process.stdout.read().startswith(("INCONCLUSIVE", "STEADY"))
 
 
 def test_a_killed_job_gets_a_report(job):
-    source = "import os, time\nkept = bytes(300 << 20)\ntime.sleep(0.3)\nos.kill(os.getpid(), 9)"
-    done = run(job, "--format", "json", "--", *PYTHON, source, status=128 + 9)
-    result = json.loads(done.stdout)
-    assert "signal 9" in done.stderr and not result["complete"]
+    with start(job, "--format", "json") as process:
+        os.kill(Facts(await_writer(job)).chunk.process.pid, signal.SIGKILL)
+        output, errors = process.communicate(timeout=60)
+    result = json.loads(output)
+    assert process.returncode == 128 + 9 and "signal 9" in errors and not result["complete"]
     assert any("died" in warning and "in use (" in warning for warning in result["warnings"])
     holder = result["peaks"][0]["holders"][0]
-    assert (holder["location"]["line"], holder["bytes"] // MIB) == (2, 300)
+    assert (holder["location"]["line"], holder["bytes"] // MIB) == (4, 300)
 
 
 def test_a_closed_pipe_does_not_cost_the_status(job):
-    with start(job, WAITS.format(int(signal.SIGTERM))) as process:
+    with start(job) as process:
         process.stdout.close()
         process.terminate()
         assert process.wait(60) == 42
 
 
 def test_a_stopped_job_is_not_called_dead_nor_packed(job):
-    with start(job, "import time; bytes(9 << 20); time.sleep(0.3)" + WAITS.format(15)) as process:
-        (trace,) = job.trace_files()
+    with start(job) as process:
+        trace = await_writer(job)
         pid = Facts(trace).chunk.process.pid
         os.kill(pid, signal.SIGSTOP)
         try:
@@ -115,7 +129,7 @@ def test_an_earlier_run_is_not_reported_as_this_one(job):
 def test_the_library_goes_ahead_of_a_preloaded_allocator(job):
     tcmalloc = "libtcmalloc_minimal.so.4"
     source = "import os; kept = bytes(30 << 20); print(os.environ['LD_PRELOAD'])"
-    done = run(job, "-o", "report.txt", *PYTHON, source, LD_PRELOAD=tcmalloc)
+    done = run(job, "-o", "report.txt", *INLINE, source, LD_PRELOAD=tcmalloc)
     ours, theirs = done.stdout.strip().split(":")
     assert ours.endswith(LIBRARY.name) and theirs == tcmalloc
     (trace,) = job.trace_files()

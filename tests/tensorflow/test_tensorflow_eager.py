@@ -73,5 +73,5 @@ def test_distributed_dataset(trace):
 def test_a_forked_child_has_its_own_facts(traces):
     (child,) = [trace for trace in traces if trace.chunk.process.forked]
     assert "tensorflow.ops" in child.notes("AVAILABLE")
-    assert child.mib_by_op("child")["AddV2"] == approx(8, abs=3)
+    assert child.mib_by_op("child")["AddV2"] == approx(32, rel=0.3)  # Sampled: ±1.5 MiB.
     assert not child.counts("LIVE_ITERATORS")

@@ -1,9 +1,9 @@
 """TensorFlow and JAX in one process. JAX is installed from PyPI into a folder of the test's own."""
 
 import pytest
-from harness import execute
+from harness import PYTHON, execute
 from pytest import approx
-from traced import PYTHON, run
+from traced import run
 
 pytestmark = pytest.mark.stress
 

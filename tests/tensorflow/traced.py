@@ -1,15 +1,11 @@
 """Runs one of programs/ under the preload, and answers questions by the marks on its lines."""
 
 import functools
-import os
-import sys
 from collections import Counter
 from pathlib import Path
 
 from facts import Facts
-from harness import MIB, Job, lines_marked
-
-PYTHON = os.environ.get("TFMEMTRACE_TEST_PYTHON", sys.executable)
+from harness import MIB, PYTHON, Job, lines_marked
 
 marked = functools.cache(lines_marked)
 

@@ -1,6 +1,7 @@
 """Far more owners, stacks, marks and processes than fit a page, all with long names."""
 
 import ctypes
+import os
 import subprocess
 
 FILES = 1000
@@ -17,3 +18,4 @@ NESTED_CALLS = "(lambda:\n" * 12 + "kept.append(bytearray(4096))" + ")()" * 12
 for number in range(FILES):
     exec(compile(NESTED_CALLS, f"/{'<' * 200}/{number}.py", "exec"))
     mark(b"step %d" % number)
+os._exit(0)  # Or Python could free `kept` before any tick has seen all of it.

@@ -6,6 +6,7 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -27,16 +28,28 @@ static int OnWriter(void) {
   return strcmp(name, "tfmemtrace") == 0;
 }
 
+static atomic_int g_writes = 0;
+
 // The file system is stalled while there is a file called "stall".
 ssize_t write(int descriptor, const void* bytes, size_t size) {
   static size_t written = 0;
   if (OnWriter()) {
+    ++g_writes;
     for (; access("stall", F_OK) == 0; usleep(1000)) close(creat("stalled", 0600));
     if (Is("short writes") && size > 7) size = 7;
     written += Is("full disk") ? size : 0;
     if (written > 100) return errno = ENOSPC, -1;
   }
   return NEXT(write)(descriptor, bytes, size);
+}
+
+// The end of a stall waits for the writer's next write. Until then the job may take it for stuck,
+// and would not wait for it.
+int unlink(const char* path) {
+  const int writes = g_writes;
+  const int result = NEXT(unlink)(path);
+  while (strcmp(path, "stall") == 0 && g_writes == writes) usleep(1000);
+  return result;
 }
 
 static int Dawdle(struct dl_phdr_info* module, size_t size, void* data) {

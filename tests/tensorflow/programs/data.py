@@ -1,4 +1,8 @@
-"""Many tf.data scenarios in one process. Each keeps a known number of MiB, and marks its lines."""
+"""Many tf.data scenarios in one process. Each keeps a known number of MiB, and marks its lines.
+
+Where the number depends on how far a pipeline reads ahead, that ends in a prefetch of its own. The
+one that TensorFlow would add is tuned to the machine's speed.
+"""
 
 import itertools
 
@@ -50,7 +54,7 @@ def caches():
     passed_on = source(64).cache()  # cache before shuffle
     read(passed_on.repeat().shuffle(40).prefetch(4), 200)
     endless = source(4).repeat().cache()  # endless cache
-    read(endless.batch(4), 16)
+    read(endless.batch(4).prefetch(2), 16)
     scalars = Dataset.range(50000).cache()  # scalars
     kept.append(scalars)
     for _ in scalars.batch(5000):
@@ -90,7 +94,8 @@ def payloads():
     read(Dataset.range(10**6).map(ragged).shuffle(65))  # ragged
 
     def sparse(_):
-        return tf.sparse.from_dense(tf.random.uniform([FLOATS // 3], 1, 2))  # 12 bytes a value.
+        """Indices and values take 64 KiB each, so that neither is left to sampling."""
+        return tf.sparse.from_dense(tf.random.uniform([FLOATS // 4], 1, 2, tf.float64))
 
     read(Dataset.range(10**6).map(sparse).shuffle(65))  # sparse
 
@@ -124,7 +129,8 @@ def batches():
     named = source().map(lambda x: {"x": x, "again": x, "label": 1})
     read(named.shuffle(65))  # dictionaries
     groups = Dataset.zip((Dataset.range(10**6), source()))
-    read(groups.group_by_window(lambda i, _: i % 64, lambda _, w: w.batch(2), 2))  # groups
+    groups = groups.group_by_window(lambda i, _: i % 64, lambda _, w: w.batch(2), 2)  # groups
+    read(groups.prefetch(1))
 
 
 def autotune():

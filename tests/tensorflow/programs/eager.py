@@ -99,7 +99,7 @@ def fork():
     kept.append(iterator)
     settle()  # Or the child could inherit a lock that some thread holds.
     if os.fork() == 0:  # TensorFlow's pools are gone, so only the smallest ops can run.
-        kept.extend([tf.zeros([FLOATS // 64]) + 1 for _ in range(4096)])  # child
+        kept.extend([tf.zeros([FLOATS // 64]) + 1 for _ in range(16384)])  # child
         kept.append(bytearray(2**27))  # Enough to be worth a trace.
         os._exit(0)
     assert os.wait()[1] == 0
