@@ -4,14 +4,14 @@ import json
 import sys
 
 import pytest
-from handwritten import definitions, leaky, refusal, run_of, text, write
-from harness import MIB, tfmemtrace
+from handwritten import definitions, leaky, run_of, text, write
+from harness import MIB, refusal, tfmemtrace, words
 
 HOLDS_MEMORY = [sys.executable, "-S", "-c", "kept = bytes(300 << 20)"]
 
 
 def prose(*arguments, **options):
-    return " ".join(tfmemtrace(*arguments, **options).stdout.split())
+    return words(tfmemtrace(*arguments, **options).stdout)
 
 
 def two_leaks_in_a_pool(**totals):
