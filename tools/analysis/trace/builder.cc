@@ -21,9 +21,19 @@ constexpr size_t kMostNames = 256;
 
 double Seconds(uint64_t milliseconds) { return static_cast<double>(milliseconds) / 1000; }
 
-double Column(const google::protobuf::RepeatedField<uint64_t>& column, int row) {
-  return row < column.size() ? static_cast<double>(column[row]) : 0;
-}
+// One of the parallel lists of proto::Levels. It may be shorter than the others.
+class Column {
+ public:
+  explicit Column(const google::protobuf::RepeatedField<uint64_t>& field)
+      : values_(field.data(), field.size()) {}
+
+  double operator[](size_t row) const {
+    return row < values_.size() ? static_cast<double>(values_[row]) : 0;
+  }
+
+ private:
+  std::span<const uint64_t> values_;
+};
 
 System ToSystem(const proto::System& system) {
   return {system.rss() * kKiB,       system.rss_files() * kKiB, system.heap_in_use() * kKiB,
@@ -74,7 +84,10 @@ void TraceBuilder::Add(const proto::Chunk& chunk, const proto::Reader& reader) {
     trace_.losses.damaged_seconds +=
         std::max(0.0, std::min(resumed, range_.to) - std::max(now_.time, range_.from));
   }
-  for (const proto::Tick& tick : chunk.ticks()) AddTick(tick);
+  for (const proto::Tick& tick : chunk.ticks()) {
+    AddTick(tick);
+    CheckSize();
+  }
   if (chunk.has_end()) {
     const bool capped = chunk.end().reason() == proto::End::SIZE_CAP;
     trace_.ending = capped ? Ending::kSizeCap : Ending::kExited;
@@ -92,17 +105,18 @@ void TraceBuilder::AddSite(const proto::Site& from) {
   for (size_t i = 0; i < stack.size(); ++i) {
     stack[i] = {modules[i] <= UINT16_MAX ? modules[i] : 0, addresses[i]};
   }
-  const auto [entry, added] =
-      site_by_content_.try_emplace(HashOf(site, stack), trace_.sites.size());
-  if (added) {
+  uint32_t& known = site_by_content_[HashOf(site, stack)];
+  if (known == 0) {
     site.native.assign(stack.begin(), stack.end());
     site_bytes_ += 2 * (sizeof site + kEntryBytes) + site.native.size() * sizeof(NativeFrame);
     memories_.resize(std::max<size_t>(memories_.size(), site.memory + 1));
+    static_assert(framing::kMaxMemories <= UINT8_MAX + 1);
+    states_.push_back({.memory = static_cast<uint8_t>(site.memory)});
     trace_.sites.push_back(std::move(site));
-    peak_number_of_site_.push_back(0);
+    known = trace_.sites.size();
   }
   // An id keeps its first meaning, or its bytes would be taken from a site that never had them.
-  if (uint32_t& slot = SlotOf(from.id()); slot == 0) slot = entry->second + 1;
+  if (uint32_t& slot = SlotOf(from.id()); slot == 0) slot = known;
   CheckSize();
 }
 
@@ -133,7 +147,6 @@ void TraceBuilder::Record(Track<Value>& track, const Value& value) {
   const size_t before = track.changes().size();
   track.Set(NextPoint(), value);
   changes_ += track.changes().size() - before;
-  CheckSize();
 }
 
 void TraceBuilder::AddNote(const proto::Note& note) {
@@ -215,8 +228,8 @@ void TraceBuilder::AddFailure(const proto::Failure& from) {
   sites_at_failures_ += trace_.sites.size() + kEntryBytes * trace_.totals.size();
   proto::kSitesAtFailures.Check(sites_at_failures_, file_bytes_);
   for (uint32_t site = 0; site < trace_.sites.size(); ++site) {
-    const double bytes = trace_.sites[site].levels.Last().bytes;
-    if (bytes != 0 && trace_.sites[site].memory != 0) failure.holdings.push_back({site, bytes});
+    const double bytes = states_[site].level.bytes;
+    if (bytes != 0 && states_[site].memory != 0) failure.holdings.push_back({site, bytes});
   }
   if (trace_.failures.size() == kMostFailures) {
     trace_.failures.erase(trace_.failures.begin() + kMostFailures / 2);
@@ -225,12 +238,16 @@ void TraceBuilder::AddFailure(const proto::Failure& from) {
 }
 
 void TraceBuilder::ApplyLevels(const proto::Levels& levels) {
+  const Column bytes(levels.bytes());
+  const Column blocks(levels.blocks());
+  const Column variance(levels.variance());
+  const Column allocated(levels.allocated_kib());
   uint32_t id = 0;
-  for (int row = 0; row < levels.site_steps_size(); ++row) {
-    SetLevel(
-        id += levels.site_steps(row),
-        {Column(levels.bytes(), row), Column(levels.blocks(), row),
-         Column(levels.variance(), row) * kKiB * kKiB, Column(levels.allocated_kib(), row) * kKiB});
+  size_t row = 0;
+  for (const uint32_t step : levels.site_steps()) {
+    id += step;
+    SetLevel(id, {bytes[row], blocks[row], variance[row] * kKiB * kKiB, allocated[row] * kKiB});
+    ++row;
   }
 }
 
@@ -241,8 +258,8 @@ void TraceBuilder::TryPeak(const proto::Peak& peak) {
   std::vector<std::pair<uint32_t, Level>> current;
   uint32_t id = 0;
   for (const uint32_t step : peak.levels().site_steps()) {
-    const auto live = live_ids_.find(id += step);
-    current.emplace_back(id, live != live_ids_.end() ? live->second : Level()).second.allocated = 0;
+    id += step;
+    current.emplace_back(id, live_ids_.Get(id));
   }
   ApplyLevels(peak.levels());
   if (peak.memory() < memories_.size()) NotePeak(memories_[peak.memory()], time);
@@ -252,19 +269,21 @@ void TraceBuilder::TryPeak(const proto::Peak& peak) {
 // In `level`, `allocated` counts from the tick before.
 void TraceBuilder::SetLevel(uint32_t id, const Level& level) {
   const uint32_t index = SiteOf(id);
-  Site& site = trace_.sites[index];
-  MemoryState& memory = memories_[site.memory];
-  const Level last = site.levels.Last();
+  SiteState& state = states_[index];
+  MemoryState& memory = memories_[state.memory];
   // The snapshot at the peak is taken lazily: each site saves its level when it first moves.
-  if (std::exchange(peak_number_of_site_[index], memory.peak_number) != memory.peak_number) {
-    site.at_peak = last;
+  if (std::exchange(state.peak_number, memory.peak_number) != memory.peak_number) {
+    trace_.sites[index].at_peak = state.level;
   }
-  const auto live = live_ids_.try_emplace(id).first;
-  Level change = level - std::exchange(live->second, level);
-  if (level.bytes == 0 && level.blocks == 0 && level.variance == 0) live_ids_.erase(live);
-  change.allocated = level.allocated;
+  const Level change = level - live_ids_.Get(id);
+  if (level.bytes == 0 && level.blocks == 0 && level.variance == 0) {
+    live_ids_.Erase(id);
+  } else {
+    live_ids_[id] = {level.bytes, level.blocks, level.variance};
+  }
   memory.live += change.bytes;
-  Record(site.levels, last + change);
+  state.level = state.level + change;
+  if (!std::exchange(state.changed, true)) changed_sites_.push_back(index);
 }
 
 void TraceBuilder::NotePeak(MemoryState& memory, double time) {
@@ -273,7 +292,16 @@ void TraceBuilder::NotePeak(MemoryState& memory, double time) {
   ++memory.peak_number;
 }
 
+void TraceBuilder::RecordLevels() {
+  for (const uint32_t index : changed_sites_) {
+    Record(trace_.sites[index].levels, states_[index].level);
+    states_[index].changed = false;
+  }
+  changed_sites_.clear();
+}
+
 void TraceBuilder::AddPoint() {
+  RecordLevels();
   trace_.points.push_back(now_);
   if (changes_ > kMostChanges + 4 * trace_.sites.size()) {
     most_points_ = std::max(kFewestPoints, trace_.points.size());
@@ -312,11 +340,12 @@ void TraceBuilder::Thin() {
 }
 
 Trace TraceBuilder::Finish() && {
+  RecordLevels();
   if (now_is_pending_) trace_.points.push_back(now_);
   for (size_t index = 0; index < trace_.sites.size(); ++index) {
-    Site& site = trace_.sites[index];
-    if (peak_number_of_site_[index] != memories_[site.memory].peak_number) {
-      site.at_peak = site.levels.Last();
+    const SiteState& state = states_[index];
+    if (state.peak_number != memories_[state.memory].peak_number) {
+      trace_.sites[index].at_peak = state.level;
     }
   }
   for (uint32_t id = 0; id < memories_.size(); ++id) {

@@ -1,10 +1,12 @@
-// Folds chunks into a Trace. Its memory follows the number of sites, not the length of the run.
+// Folds chunks into a Trace. Its memory follows the number of distinct sites. The length of the run
+// adds only four bytes for each site id.
 #pragma once
 
 #include <array>
 #include <random>
 
 #include "proto/reader.h"
+#include "tools/analysis/trace/flat_map.h"
 #include "tools/analysis/trace/trace.h"
 
 namespace tfmemtrace {
@@ -29,6 +31,14 @@ class TraceBuilder {
     uint32_t peak_number = 0;
   };
 
+  // What each tick needs of a site, kept small for the cache. Its track gets a level once a point.
+  struct SiteState {
+    Level level;
+    uint32_t peak_number = 0;  // Of the peak that Site::at_peak belongs to.
+    uint8_t memory = 0;
+    bool changed = false;  // Since the last point.
+  };
+
   // A long run defines the same sites under ever new ids, so an idle id has to cost little.
   using IdPage = std::array<uint32_t, 512>;  // Each is the site's index plus one, or 0.
 
@@ -48,6 +58,7 @@ class TraceBuilder {
   template <typename Value>
   void Record(Track<Value>& track, const Value& value);
   void CheckSize() const;
+  void RecordLevels();
   void AddPoint();
   bool IsDue(double time);
   void Thin();
@@ -63,9 +74,10 @@ class TraceBuilder {
   uint64_t changes_ = 0;  // In all tracks.
   uint64_t sites_at_failures_ = 0;
   IdMap<IdPage> id_pages_;
-  IdMap<Level> live_ids_;  // Several ids may share a site.
-  IdMap<uint32_t> site_by_content_;
-  std::vector<uint32_t> peak_number_of_site_;
+  FlatMap<Level> live_ids_;            // Several ids may share a site.
+  FlatMap<uint32_t> site_by_content_;  // As in IdPage.
+  std::vector<SiteState> states_;      // By site.
+  std::vector<uint32_t> changed_sites_;
   std::vector<MemoryState> memories_;
   size_t most_points_ = kMostPoints;
   double spacing_ = 0;
