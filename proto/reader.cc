@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <zstd.h>
 
-#include <algorithm>
 #include <cstring>
 #include <string_view>
 

@@ -1,4 +1,5 @@
 // Reads a trace chunk by chunk. It takes the file as it is: cut short, damaged, or still growing.
+// The offline tools also write through here, to pack a trace or to make one up.
 #pragma once
 
 #include <cstdint>
@@ -25,18 +26,21 @@ class Reader {
   // The number of damaged stretches before the last chunk read.
   uint64_t gaps() const { return gaps_; }
 
+  // Just after the last whole chunk.
   uint64_t position() const { return position_; }
 
  private:
   bool ReadAt(uint64_t position, std::string& bytes, size_t size);
-  uint64_t TryChunkAt(uint64_t position, Chunk& chunk);
   bool Parse(Chunk& chunk);
+
+  // These two return a position in the file, or kNowhere: where the chunk ends, or the magic is.
+  uint64_t TryChunkAt(uint64_t position, Chunk& chunk);
   uint64_t FindMagic(uint64_t from);
 
   std::istream& input_;
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> decompressor_;
-  uint64_t position_ = 0;  // Just after the last whole chunk.
-  uint64_t cursor_ = 0;    // Where `input_` stands.
+  uint64_t position_ = 0;
+  uint64_t cursor_ = 0;  // Where `input_` stands.
   uint64_t gaps_ = 0;
   uint64_t wasted_ = 0;
   uint64_t decompressed_ = 0;

@@ -14,17 +14,13 @@ namespace fs = std::filesystem;
 
 std::optional<ElfFile> OpenIfBuildId(const std::string& path, std::string_view build_id) {
   ElfFile file(path);
-  if (file.problem().empty() && file.BuildId() == build_id) {
-    return file;
-  }
+  if (file.problem().empty() && file.BuildId() == build_id) return file;
   return std::nullopt;
 }
 
 std::optional<ElfFile> OpenIfChecksum(const std::string& path, uint32_t checksum) {
   ElfFile file(path);
-  if (!file.problem().empty()) {
-    return std::nullopt;
-  }
+  if (!file.problem().empty()) return std::nullopt;
   size_t size = 0;
   const char* bytes = elf_rawfile(file.elf(), &size);
   if (bytes != nullptr && crc32_z(0, reinterpret_cast<const Bytef*>(bytes), size) == checksum) {
@@ -43,9 +39,7 @@ fs::path FolderOf(const ElfFile& file) {
 }  // namespace
 
 std::optional<ElfFile> FindByBuildId(std::string_view build_id, std::string_view root) {
-  if (build_id.size() < 2) {
-    return std::nullopt;
-  }
+  if (build_id.size() < 2) return std::nullopt;
   std::string hex;
   for (const char byte : build_id) {
     hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
@@ -57,9 +51,7 @@ std::optional<ElfFile> FindByBuildId(std::string_view build_id, std::string_view
 std::optional<ElfFile> FindByDebugLink(const ElfFile& module, std::string_view root) {
   GElf_Word checksum = 0;
   const char* name = dwelf_elf_gnu_debuglink(module.elf(), &checksum);
-  if (name == nullptr) {
-    return std::nullopt;
-  }
+  if (name == nullptr) return std::nullopt;
   const std::string_view build_id = module.BuildId();
   const fs::path folder = FolderOf(module);
   for (const fs::path& place : {folder, folder / ".debug", root / folder.relative_path()}) {
@@ -67,9 +59,7 @@ std::optional<ElfFile> FindByDebugLink(const ElfFile& module, std::string_view r
                                                    : OpenIfBuildId(place / name, build_id);
     // The link may be the module's own name, and the module has the right build id too.
     std::error_code ignored;
-    if (file && !fs::equivalent(file->path(), module.path(), ignored)) {
-      return file;
-    }
+    if (file && !fs::equivalent(file->path(), module.path(), ignored)) return file;
   }
   return std::nullopt;
 }

@@ -2,7 +2,6 @@
 // and accepts a file only if its build id or checksum matches.
 #pragma once
 
-#include <cstddef>
 #include <optional>
 #include <string_view>
 

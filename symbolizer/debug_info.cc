@@ -68,9 +68,7 @@ class Unit {
   Symbols Resolve(size_t index) {
     Symbol place = PlaceOf(addresses_[index]);
     const std::vector<Dwarf_Die>& calls = calls_[index];
-    if (calls.empty()) {
-      return place.file.empty() ? Symbols{} : Symbols{place};
-    }
+    if (calls.empty()) return place.file.empty() ? Symbols{} : Symbols{place};
     Symbols symbols;
     for (auto call = calls.rbegin(); call != calls.rend(); ++call) {
       place.function = NameOf(*call);
@@ -83,9 +81,7 @@ class Unit {
  private:
   void FindCalls(Dwarf_Die& scope, int nesting) {
     Dwarf_Die die;
-    if (nesting == kMaxNesting || dwarf_child(&scope, &die) != 0) {
-      return;
-    }
+    if (nesting == kMaxNesting || dwarf_child(&scope, &die) != 0) return;
     do {
       const int tag = dwarf_tag(&die);
       if (tag == DW_TAG_subprogram) {
@@ -93,9 +89,7 @@ class Unit {
       } else if (tag == DW_TAG_inlined_subroutine) {
         ForEachCovered(die, addresses_, [&](size_t index) { calls_[index].push_back(die); });
       }
-      if (MayHoldCode(tag)) {
-        FindCalls(die, nesting + 1);
-      }
+      if (MayHoldCode(tag)) FindCalls(die, nesting + 1);
     } while (dwarf_siblingof(&die, &die) == 0);
   }
 
@@ -103,9 +97,7 @@ class Unit {
     Dwarf_Attribute origin;  // Shared by the inlined copies of a function.
     dwarf_formref_die(dwarf_attr(&function, DW_AT_abstract_origin, &origin), &function);
     const auto [entry, is_new] = names_.try_emplace(function.addr);
-    if (is_new) {
-      entry->second = FunctionName(function);
-    }
+    if (is_new) entry->second = FunctionName(function);
     return entry->second;
   }
 
@@ -144,9 +136,7 @@ class Unit {
 
 DebugInfo::DebugInfo(const ElfFile& file)
     : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr)) {
-  if (dwarf_ && !AttachSharedFile(file)) {
-    dwarf_.reset();
-  }
+  if (dwarf_ && !AttachSharedFile(file)) dwarf_.reset();
 }
 
 // Left to itself, libdw would open whatever the link names, unchecked.
@@ -154,18 +144,12 @@ bool DebugInfo::AttachSharedFile(const ElfFile& file) {
   const char* name = nullptr;
   const void* id = nullptr;
   const ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(dwarf_.get(), &name, &id);
-  if (id_size <= 0) {
-    return id_size == 0;
-  }
+  if (id_size <= 0) return id_size == 0;
   shared_file_ =
       FindSharedDebugFile(file, name, std::string_view(static_cast<const char*>(id), id_size));
-  if (!shared_file_) {
-    return false;
-  }
+  if (!shared_file_) return false;
   shared_.reset(dwarf_begin_elf(shared_file_->elf(), DWARF_C_READ, nullptr));
-  if (!shared_ || dwelf_dwarf_gnu_debugaltlink(shared_.get(), &name, &id) != 0) {
-    return false;
-  }
+  if (!shared_ || dwelf_dwarf_gnu_debugaltlink(shared_.get(), &name, &id) != 0) return false;
   dwarf_setalt(dwarf_.get(), shared_.get());
   return true;
 }
@@ -182,9 +166,7 @@ std::vector<Symbols> DebugInfo::Resolve(std::span<const uint64_t> addresses) {
       if (!found[index].empty()) {  // Of the copies of an inline function, linkers keep the first.
         return;
       }
-      if (!unit) {
-        unit.emplace(die, addresses);
-      }
+      if (!unit) unit.emplace(die, addresses);
       found[index] = unit->Resolve(index);
     });
   }

@@ -36,13 +36,9 @@ bool Consume(std::string_view& text, std::string_view prefix) {
 // The length of the operator's name at `at`, whose signs are not brackets, or 0 if there is none.
 size_t OperatorLength(std::string_view text, size_t at) {
   std::string_view rest = text.substr(at);
-  if (!Consume(rest, kOperator) || (at > 0 && IsWordCharacter(text[at - 1]))) {
-    return 0;
-  }
+  if (!Consume(rest, kOperator) || (at > 0 && IsWordCharacter(text[at - 1]))) return 0;
   for (const std::string_view sign : kOperatorSigns) {
-    if (rest.starts_with(sign)) {
-      return kOperator.size() + sign.size();
-    }
+    if (rest.starts_with(sign)) return kOperator.size() + sign.size();
   }
   return 0;
 }
@@ -52,9 +48,7 @@ size_t SkipBrackets(std::string_view text, size_t open) {
   int depth = 0;
   for (size_t at = open; (at = text.find_first_of("([{}])", at)) != kNone; ++at) {
     depth += text[at] == '(' || text[at] == '[' || text[at] == '{' ? 1 : -1;
-    if (depth == 0) {
-      return at + 1;
-    }
+    if (depth == 0) return at + 1;
   }
   return kNone;
 }
@@ -77,9 +71,7 @@ size_t SkipArguments(std::string_view text, size_t open) {
       depth += rest[0] == '<' && !after_operand ? 1 : 0;
       depth -= rest[0] == '>' ? 1 : 0;
       ++at;
-      if (depth == 0) {
-        return at;
-      }
+      if (depth == 0) return at;
     }
   }
   return kNone;
@@ -136,9 +128,7 @@ class Shortener {
 
   void CopyArguments() {
     const size_t end = SkipArguments(text_, at_);
-    if (name_.ends_with('<')) {
-      name_ += ' ';
-    }
+    if (name_.ends_with('<')) name_ += ' ';
     if (end - at_ <= kLongestArguments) {
       CopyUpTo(end);
     } else {
@@ -185,16 +175,12 @@ std::string OuterScopes(std::string_view symbol) {
   for (size_t length = 0;;) {
     const auto [digits_end, error] = std::from_chars(rest.begin(), rest.end(), length);
     rest = {digits_end, rest.end()};
-    if (error != std::errc() || length > rest.size()) {
-      break;
-    }
+    if (error != std::errc() || length > rest.size()) break;
     scopes += rest.starts_with("_GLOBAL__N") ? kAnonymous : rest.substr(0, length);
     scopes += "::";
     rest.remove_prefix(length);
   }
-  if (scopes.empty()) {
-    return std::string(symbol);
-  }
+  if (scopes.empty()) return std::string(symbol);
   return rest.starts_with('I') ? scopes.substr(0, scopes.size() - 2) + "<...>" : scopes + "...";
 }
 

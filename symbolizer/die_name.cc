@@ -9,7 +9,8 @@
 namespace tfmemtrace {
 namespace {
 
-constexpr int kMaxLinks = 16;  // Ends a cycle in a damaged file.
+constexpr int kMaxLinks = 16;          // Ends a cycle in a damaged file.
+constexpr int kMaxOuterFunctions = 4;  // Around a lambda or a local class.
 
 const char* LinkageName(Dwarf_Die& die) {
   Dwarf_Attribute attribute;
@@ -35,30 +36,26 @@ Dwarf_Die Declaration(Dwarf_Die die) {
 
 // Moves `scope` to its child that is or holds the entry at `offset`. Entries have no parent links.
 bool StepTowards(Dwarf_Die& scope, Dwarf_Off offset) {
-  if (dwarf_child(&scope, &scope) != 0) {
-    return false;
-  }
+  if (dwarf_child(&scope, &scope) != 0) return false;
   for (Dwarf_Die next; dwarf_siblingof(&scope, &next) == 0 && dwarf_dieoffset(&next) <= offset;) {
     scope = next;
   }
   return dwarf_dieoffset(&scope) <= offset;
 }
 
-std::string Name(Dwarf_Die function, int links_left);
+std::string Name(Dwarf_Die function, int outer_left);
 
 // Such as "ns::Class::".
-std::string Scopes(Dwarf_Die declaration, bool is_call_operator, int links_left) {
+std::string Scopes(Dwarf_Die declaration, bool is_call_operator, int outer_left) {
   const Dwarf_Off offset = dwarf_dieoffset(&declaration);
   std::string scopes;
   Dwarf_Die scope;
-  if (dwarf_diecu(&declaration, &scope, nullptr, nullptr) == nullptr) {
-    return scopes;
-  }
+  if (dwarf_diecu(&declaration, &scope, nullptr, nullptr) == nullptr) return scopes;
   while (StepTowards(scope, offset) && dwarf_dieoffset(&scope) != offset) {
     const int tag = dwarf_tag(&scope);
     const char* name = dwarf_diename(&scope);
     if (tag == DW_TAG_subprogram) {
-      scopes = Name(scope, links_left - 1) + "::";
+      scopes = Name(scope, outer_left - 1) + "::";
     } else if (tag == DW_TAG_namespace) {
       scopes += std::string(name != nullptr ? name : "(anonymous namespace)") + "::";
     } else if (tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
@@ -70,22 +67,18 @@ std::string Scopes(Dwarf_Die declaration, bool is_call_operator, int links_left)
   return scopes;
 }
 
-std::string Name(Dwarf_Die function, int links_left) {
+std::string Name(Dwarf_Die function, int outer_left) {
   const char* symbol = LinkageName(function);
-  if (symbol != nullptr && std::string_view(symbol).starts_with("_Z")) {
-    return ReadableName(symbol);
-  }
+  if (symbol != nullptr && std::string_view(symbol).starts_with("_Z")) return ReadableName(symbol);
   // GCC gives no linkage name to a function that other files cannot call.
   const char* name = dwarf_diename(&function);
-  if (name == nullptr || links_left == 0) {
-    return {};
-  }
+  if (name == nullptr || outer_left == 0) return {};
   const bool is_call_operator = std::string_view(name).starts_with("operator()");
-  return Scopes(Declaration(function), is_call_operator, links_left) + Shorten(name);
+  return Scopes(Declaration(function), is_call_operator, outer_left) + Shorten(name);
 }
 
 }  // namespace
 
-std::string FunctionName(Dwarf_Die function) { return Name(function, kMaxLinks / 4); }
+std::string FunctionName(Dwarf_Die function) { return Name(function, kMaxOuterFunctions); }
 
 }  // namespace tfmemtrace

@@ -27,16 +27,10 @@ ElfFile::ElfFile(std::string path) : path_(std::move(path)) { problem_ = Open();
 std::string ElfFile::Open() {
   // Merely opening a device can have effects, and opening a FIFO blocks.
   struct stat status;
-  if (stat(path_.c_str(), &status) != 0) {
-    return DescribeErrno();
-  }
-  if (!S_ISREG(status.st_mode)) {
-    return kNotRegular;
-  }
+  if (stat(path_.c_str(), &status) != 0) return DescribeErrno();
+  if (!S_ISREG(status.st_mode)) return kNotRegular;
   const int descriptor = open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-  if (descriptor < 0) {
-    return DescribeErrno();
-  }
+  if (descriptor < 0) return DescribeErrno();
   std::string problem = Map(descriptor);
   close(descriptor);
   return problem;
@@ -44,17 +38,13 @@ std::string ElfFile::Open() {
 
 std::string ElfFile::Map(int descriptor) {
   struct stat status;
-  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) {
-    return kNotRegular;
-  }
+  if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode)) return kNotRegular;
   size_ = status.st_size;
   modified_ns_ = status.st_mtim.tv_sec * uint64_t{1'000'000'000} + status.st_mtim.tv_nsec;
 
   [[maybe_unused]] static const unsigned version = elf_version(EV_CURRENT);
   // Files under /proc claim to be empty, and reading some of them consumes what they hold.
-  if (size_ >= sizeof(Elf64_Ehdr)) {
-    elf_.reset(elf_begin(descriptor, ELF_C_READ_MMAP, nullptr));
-  }
+  if (size_ >= sizeof(Elf64_Ehdr)) elf_.reset(elf_begin(descriptor, ELF_C_READ_MMAP, nullptr));
   if (elf_kind(elf()) != ELF_K_ELF || elf64_getehdr(elf()) == nullptr) {
     return "it is not a 64-bit ELF file";
   }
@@ -71,9 +61,7 @@ std::string_view ElfFile::BuildId() const {
 Elf_Scn* ElfFile::SectionOfType(uint32_t type) const {
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf(), section)) != nullptr;) {
     const Elf64_Shdr* header = elf64_getshdr(section);
-    if (header != nullptr && header->sh_type == type) {
-      return section;
-    }
+    if (header != nullptr && header->sh_type == type) return section;
   }
   return nullptr;
 }

@@ -49,9 +49,7 @@ std::vector<std::string_view> FindFunctions(const ElfFile& file, Elf_Scn* table,
   const SymbolTable symbols(file, table);
   std::vector<const Elf64_Sym*> best(addresses.size());
   for (const Elf64_Sym& symbol : symbols.symbols()) {
-    if (!IsFunction(symbol)) {
-      continue;
-    }
+    if (!IsFunction(symbol)) continue;
     size_t index = std::ranges::lower_bound(addresses, symbol.st_value) - addresses.begin();
     for (; index < best.size() && addresses[index] - symbol.st_value < symbol.st_size; ++index) {
       if (best[index] == nullptr || symbols.Rank(symbol) < symbols.Rank(*best[index])) {

@@ -14,9 +14,7 @@ namespace {
 
 // Why `file` is not the one that the traced process had, or empty.
 std::string Mismatch(const ElfFile& file, const ModuleFile& module) {
-  if (!file.problem().empty()) {
-    return file.problem();
-  }
+  if (!file.problem().empty()) return file.problem();
   if (module.build_id.empty() && module.file_size == 0) {
     return "the trace does not say which build it was";
   }
@@ -45,17 +43,13 @@ void ModuleSymbolizer::State::ChooseSymbolTable() {
     for (const ElfFile& file : files) {
       table_file = &file;
       table = file.SectionOfType(type);
-      if (table != nullptr) {
-        return;
-      }
+      if (table != nullptr) return;
     }
   }
 }
 
 std::vector<Symbols> ModuleSymbolizer::State::ResolveSorted(std::span<const uint64_t> addresses) {
-  if (dwarf_file != nullptr && !debug_info) {
-    debug_info.emplace(*dwarf_file);
-  }
+  if (dwarf_file != nullptr && !debug_info) debug_info.emplace(*dwarf_file);
   std::vector<Symbols> found =
       debug_info ? debug_info->Resolve(addresses) : std::vector<Symbols>(addresses.size());
   const std::vector<std::string_view> functions =
@@ -79,18 +73,12 @@ ModuleSymbolizer::ModuleSymbolizer(const ModuleFile& module) : state_(std::make_
 
   // A debug file with the right build id serves even if the module has changed or gone.
   std::optional<ElfFile> debug;
-  if (!mismatch.empty() || !file.HasDwarf()) {
-    debug = FindByBuildId(module.build_id);
-  }
+  if (!mismatch.empty() || !file.HasDwarf()) debug = FindByBuildId(module.build_id);
   if (mismatch.empty()) {
-    if (!debug && !file.HasDwarf()) {
-      debug = FindByDebugLink(file);
-    }
+    if (!debug && !file.HasDwarf()) debug = FindByDebugLink(file);
     state_->files.push_back(std::move(file));
   }
-  if (debug) {
-    state_->files.push_back(std::move(*debug));
-  }
+  if (debug) state_->files.push_back(std::move(*debug));
 
   state_->ChooseSymbolTable();
   if (!state_->files.empty() && state_->files.back().HasDwarf()) {
@@ -106,9 +94,7 @@ ModuleSymbolizer::~ModuleSymbolizer() = default;
 const std::string& ModuleSymbolizer::problem() const { return state_->problem; }
 
 std::vector<Symbols> ModuleSymbolizer::Resolve(std::span<const uint64_t> addresses) {
-  if (addresses.empty()) {
-    return {};
-  }
+  if (addresses.empty()) return {};
   std::vector<uint64_t> sorted(addresses.begin(), addresses.end());
   std::ranges::sort(sorted);
   sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());

@@ -29,24 +29,28 @@ std::vector<Finding> FindingsOf(const Process& process) {
 // By what it has gained rather than by what it holds: a line may load much once, and leak little.
 double Weight(const Finding& finding) {
   if (!IsGrowing(finding)) return finding.bytes;
-  const Process& process = *finding.process;
-  return std::min(finding.bytes, 2 * finding.bytes_per_second *
-                                     std::max(process.clock.Seconds(process.work), 1.0));
+  const double seconds = std::max(finding.process->WorkSeconds(), 1.0);
+  return std::min(finding.bytes, 2 * finding.bytes_per_second * seconds);
+}
+
+// Says which process `text` is about, if there are several.
+std::string Labelled(const Analysis& analysis, const Process& process, const std::string& text) {
+  return analysis.processes.size() > 1 ? process.label + ": " + text : text;
 }
 
 }  // namespace
 
-// Short-lived helpers have no say.
+const Process& LongestProcess(const Analysis& analysis) {
+  return **std::ranges::max_element(analysis.processes, {}, &Process::WorkSeconds);
+}
+
 std::string DoubtAboutRun(const Analysis& analysis) {
-  double longest = 0;
+  const double longest = LongestProcess(analysis).WorkSeconds();
   for (const auto& process : analysis.processes) {
-    longest = std::max(longest, process->clock.Seconds(process->work));
-  }
-  for (const auto& process : analysis.processes) {
-    if (!process->CanBeJudged() && process->clock.Seconds(process->work) < longest) continue;
+    // Short-lived helpers have no say.
+    if (!process->CanBeJudged() && process->WorkSeconds() < longest) continue;
     const std::string doubt = DoubtAbout(*process);
-    if (!doubt.empty())
-      return analysis.processes.size() > 1 ? process->label + ": " + doubt : doubt;
+    if (!doubt.empty()) return Labelled(analysis, *process, doubt);
   }
   return {};
 }
@@ -63,7 +67,7 @@ Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options) {
     analysis.complete &=
         process->trace.ending == Ending::kExited && process->trace.losses.damaged_stretches == 0;
     for (const std::string& warning : WarningsFor(*process)) {
-      analysis.warnings.push_back(traces.size() > 1 ? process->label + ": " + warning : warning);
+      analysis.warnings.push_back(Labelled(analysis, *process, warning));
     }
   }
   std::ranges::stable_sort(analysis.findings, {}, [](const Finding& finding) {
@@ -83,8 +87,9 @@ Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options) {
 
 Analysis AnalyzePaths(const std::vector<std::string>& paths, const AnalysisOptions& options) {
   std::vector<Trace> traces;
-  for (const std::string& path : FindTraces(paths))
+  for (const std::string& path : FindTraces(paths)) {
     traces.push_back(LoadTrace(path, options.range));
+  }
   return Analyze(std::move(traces), options);
 }
 

@@ -33,7 +33,11 @@ struct Analysis {
   std::vector<std::string> warnings;
 };
 
+// There is at least one trace.
 Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options);
+
+// The process that worked for longest. It speaks for the run.
+const Process& LongestProcess(const Analysis& analysis);
 
 // Why more growth than was found cannot be ruled out, whatever the verdict. Empty if it can.
 std::string DoubtAboutRun(const Analysis& analysis);

@@ -125,13 +125,12 @@ class Auditor {
       return FailUnless(budget_.allow_inconclusive, "inconclusive",
                         "The run is inconclusive. " + doubt);
     }
-    const Process& longest = **std::ranges::max_element(
-        analysis_.processes, {}, [](const auto& one) { return one->clock.Seconds(one->work); });
+    const Process& longest = LongestProcess(analysis_);
     const double slowest = SlowestVisibleLeak(longest);
     if (audit_.breaches.empty() && slowest > budget_.growth) {
       Note(fmt::format(
           "{} of work may not show a leak of less than about {}{}.",
-          FormatDuration(longest.clock.Seconds(longest.work)), FormatPlainRate(slowest),
+          FormatDuration(longest.WorkSeconds()), FormatPlainRate(slowest),
           budget_.growth > 0 ? ", so it takes a longer run to enforce --max-growth" : ""));
     }
   }

@@ -6,7 +6,7 @@
 namespace tfmemtrace {
 namespace {
 
-// The lowest value rises from each third of the window to the next, so it is no sawtooth.
+// The floor rises in at least two of the window's three thirds, so it is no sawtooth.
 bool KeepsRising(const std::vector<int64_t>& values, const Clock& clock, Window window) {
   const auto lowest_from = [&](double share) {
     return *std::min_element(values.begin() + clock.PointWithin(window, share),
@@ -18,8 +18,6 @@ bool KeepsRising(const std::vector<int64_t>& values, const Clock& clock, Window 
   }
   return rising >= 2 && values[window.last] - lowest_from(0) >= 3;
 }
-
-}  // namespace
 
 std::vector<LineCount> CountsByLine(const Trace& trace, const PythonCode& python, Counter counter) {
   std::map<std::optional<SourceLine>, std::vector<int64_t>> by_line;
@@ -33,6 +31,8 @@ std::vector<LineCount> CountsByLine(const Trace& trace, const PythonCode& python
   for (auto& [line, values] : by_line) counts.push_back({line, std::move(values)});
   return counts;
 }
+
+}  // namespace
 
 std::vector<LineCount> RisingCounts(const Trace& trace, const PythonCode& python,
                                     const Clock& clock, Counter counter, Window window) {

@@ -16,10 +16,8 @@ struct LineCount {
   int64_t Rise(Window window) const { return values[window.last] - values[window.first]; }
 };
 
-// What libraries count while they are imported is left out.
-std::vector<LineCount> CountsByLine(const Trace& trace, const PythonCode& python, Counter counter);
-
-// The lines whose count keeps rising through `window`, the steepest first.
+// The lines whose count keeps rising through `window`, the steepest first. What libraries
+// count while they are imported is left out.
 std::vector<LineCount> RisingCounts(const Trace& trace, const PythonCode& python,
                                     const Clock& clock, Counter counter, Window window);
 

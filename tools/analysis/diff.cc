@@ -16,8 +16,6 @@ constexpr double kAsLong = 0.8;  // Two runs of one job differ by so much.
 constexpr double kLeastSteps = 10;
 constexpr size_t kLeastPointsOfCut = 12;
 
-double WorkSeconds(const Process& process) { return process.clock.Seconds(process.work); }
-
 // The process of `run` that does the same job for longest. Null if that worker is missing.
 const Process* CounterpartOf(const Process& process, const Analysis& run) {
   const bool has_roles =
@@ -25,7 +23,7 @@ const Process* CounterpartOf(const Process& process, const Analysis& run) {
   const Process* longest = nullptr;
   for (const auto& other : run.processes) {
     if (has_roles && !process.role.empty() && other->role != process.role) continue;
-    if (longest == nullptr || WorkSeconds(*other) > WorkSeconds(*longest)) longest = other.get();
+    if (longest == nullptr || other->WorkSeconds() > longest->WorkSeconds()) longest = other.get();
   }
   return longest;
 }
@@ -42,7 +40,7 @@ double StepsOf(const Process& process) {
 double SecondsToMatch(const Process& process, const Process& other) {
   const double steps = StepsOf(process);
   const double share = steps >= kLeastSteps ? StepsOf(other) / steps : 0;
-  return std::max(WorkSeconds(other), share * WorkSeconds(process));
+  return std::max(other.WorkSeconds(), share * process.WorkSeconds());
 }
 
 bool BeganEarly(const Finding& finding) {
@@ -77,9 +75,9 @@ bool WouldHaveShown(const Finding& finding, const Process& other) {
 
 // Between the verdicts "growing" and "level" lies a rise too ragged to be called either.
 bool StillRises(const Finding& finding, const Process& other, const Analysis& run) {
-  if (finding.verdict != Verdict::kGrowing || finding.sudden) return false;
+  if (!finding.HasRate()) return false;
   const auto at = [&](double share) { return other.clock.PointWithin(other.work, share); };
-  const double least = 0.5 * finding.bytes_per_second * WorkSeconds(other) / 4;
+  const double least = 0.5 * finding.bytes_per_second * other.WorkSeconds() / 4;
   return std::ranges::any_of(other.owners, [&](const Owner& owner) {
     if (owner.subsystem != finding.owner.subsystem || !InSameFunction(owner, finding.owner)) {
       return false;
@@ -102,8 +100,8 @@ std::string DoubtAboutAbsence(const Problem& problem, const Analysis& run, std::
   if (other == nullptr) return fmt::format("{} has no trace of {}.", name, finding.process->role);
   if (!other->CanBeJudged() || !WouldHaveShown(finding, *other)) {
     return fmt::format("{} is too short to have shown this: {} of work, against {}.", name,
-                       FormatDuration(WorkSeconds(*other)),
-                       FormatDuration(WorkSeconds(*finding.process)));
+                       FormatDuration(other->WorkSeconds()),
+                       FormatDuration(finding.process->WorkSeconds()));
   }
   if (finding.sudden && other->trace.ending == Ending::kDied) {
     return fmt::format("The process died in {} too.", name);

@@ -30,6 +30,9 @@ struct Diagnosis {
 };
 
 struct Finding {
+  // It grows over time, so that its rate can be added up and projected.
+  bool HasRate() const { return verdict == Verdict::kGrowing && !sudden; }
+
   Verdict verdict = Verdict::kGrowing;
   const Process* process = nullptr;
   OwnerKey owner;

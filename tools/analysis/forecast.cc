@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 namespace tfmemtrace {
 namespace {
@@ -10,6 +11,7 @@ struct Room {
   std::string name;
   double limit = 0;
   double free = 0;
+  uint32_t pid = 0;  // Whose it is. 0 for the memory that all processes of a host share.
   double bytes_per_second = 0;
 };
 
@@ -26,7 +28,8 @@ Room RoomFor(const Finding& finding) {
     // A step needs its working set again, on top of what has leaked by then.
     const double free = static_cast<double>(totals.limit) - totals.peak_in_use;
     if (totals.limit != 0 && (room.limit == 0 || free < room.free)) {
-      room = {"limit of " + memory.name, static_cast<double>(totals.limit), free};
+      room = {"limit of " + memory.name, static_cast<double>(totals.limit), free,
+              trace.process.pid};
     }
   }
   room.free = std::max(room.free, 0.0);
@@ -36,17 +39,15 @@ Room RoomFor(const Finding& finding) {
 }  // namespace
 
 void AddForecasts(Analysis& analysis) {
-  // The processes of one host share its memory limit, but each has pools of its own.
   std::map<std::tuple<std::string, uint32_t, std::string>, Room> rooms;
   for (const Finding& finding : analysis.findings) {
-    if (finding.verdict != Verdict::kGrowing || finding.sudden) continue;
+    if (!finding.HasRate()) continue;
     analysis.bytes_per_second += finding.bytes_per_second;
     const Room room = RoomFor(finding);
     if (room.limit == 0) continue;
-    const ProcessInfo& process = finding.process->trace.process;
-    const uint32_t pid = room.name.starts_with("limit of") ? process.pid : 0;
-    rooms.try_emplace({process.host, pid, room.name}, room).first->second.bytes_per_second +=
-        finding.bytes_per_second;
+    const std::string& host = finding.process->trace.process.host;
+    Room& filling = rooms.try_emplace({host, room.pid, room.name}, room).first->second;
+    filling.bytes_per_second += finding.bytes_per_second;
   }
   for (const auto& [key, room] : rooms) {
     const double seconds = room.free / room.bytes_per_second;

@@ -1,7 +1,6 @@
 #include "tools/analysis/growth.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "tools/analysis/recurrence.h"
@@ -31,7 +30,7 @@ Finding Measure(const Process& process, const Owner& owner, Verdict verdict, con
                   .rise = trend.rise,
                   .seen = trend.seen,
                   .bytes = level.bytes,
-                  .bytes_error = 2 * std::sqrt(std::max(level.variance, 0.0)),
+                  .bytes_error = 2 * level.Sigma(),
                   .bytes_per_second = trend.bytes_per_second};
   for (const uint32_t site : owner.sites) {
     const Track<Level>& levels = process.trace.sites[site].levels;
@@ -84,8 +83,7 @@ double VarianceReplaced(const Process& process, const Owner& owner, Window windo
 double LeastGrowthOf(const Process& process, const Owner& owner) {
   const Catalog& catalog = process.trace.catalog;
   const std::string_view kind = catalog.StageKind(owner.holder);
-  if (kind != "Prefetch" && !kind.starts_with("Parallel") && kind != "MapAndBatch")
-    return LeastGrowth(process);
+  if (kind != "Prefetch" && !MakesParallelCalls(kind)) return LeastGrowth(process);
   const bool is_added = catalog.FindStage(owner.holder)->built_at == 0;
   return std::max(LeastGrowth(process), is_added ? 4 * kLeastTunedGrowth : kLeastTunedGrowth);
 }
@@ -94,9 +92,9 @@ std::optional<Finding> Judge(const Process& process, const Owner& owner) {
   const Trend trend =
       FindTrend(owner.series, process.clock, process.work, LeastGrowthOf(process, owner),
                 [&](Window window) { return VarianceReplaced(process, owner, window); });
-  if (trend.shape == Trend::kGrowing && !ReplacesOtherBytes(process, owner, trend)) {
-    Finding finding = Measure(process, owner, Verdict::kGrowing, trend);
-    if (Recurs(finding)) return finding;
+  if (trend.shape == Trend::kGrowing && !ReplacesOtherBytes(process, owner, trend) &&
+      Recurs(process, owner, trend)) {
+    return Measure(process, owner, Verdict::kGrowing, trend);
   }
   if (trend.shape == Trend::kPlateau && !owner.importing &&
       owner.series[trend.seen].bytes >= kLeastPlateau) {
@@ -155,9 +153,9 @@ double SlowestVisibleLeak(const Process& process) {
     interval += 1.0 * process.trace.points[point].sample_interval /
                 (process.work.last + 1 - process.work.first);
   }
-  // Three standard deviations are nine samples, and only the late 60% of the work count.
+  // Three standard deviations are nine samples.
   const double rise = std::max(LeastGrowth(process), 9 * interval);
-  return rise / (0.6 * process.clock.Seconds(process.work));
+  return rise / ((1 - kLateFrom) * process.WorkSeconds());
 }
 
 std::vector<Finding> FindGrowth(const Process& process) {

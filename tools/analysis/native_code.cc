@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
+#include <set>
 
 #include "tools/common/text.h"
 
@@ -33,6 +35,12 @@ void NativeCode::Resolve(std::span<const uint32_t> sites) {
       resolved_[{id, addresses[i]}] = std::move(symbols[i]);
     }
   }
+}
+
+void NativeCode::ResolveAll() {
+  std::vector<uint32_t> sites(trace_->sites.size());
+  std::iota(sites.begin(), sites.end(), 0);
+  Resolve(sites);
 }
 
 const Symbols& NativeCode::SymbolsOf(NativeFrame frame) const {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -23,11 +22,10 @@ class NativeCode {
 
   // Looks up the frames of these sites. Each call reads whole symbol tables, so ask for many.
   void Resolve(std::span<const uint32_t> sites);
+  void ResolveAll();
 
   // Innermost first, with inlined calls. Frames that were never resolved have no names.
   std::vector<NativeCall> Stack(uint32_t site) const;
-
-  const Symbols& SymbolsOf(NativeFrame frame) const;
 
   // What Resolve found in files, by module and address.
   const std::map<NativeFrame, Symbols>& resolved() const { return resolved_; }
@@ -36,6 +34,8 @@ class NativeCode {
   std::vector<std::string> Warnings() const;
 
  private:
+  const Symbols& SymbolsOf(NativeFrame frame) const;
+
   const Trace* trace_;
   std::map<NativeFrame, Symbols> resolved_;
   std::map<std::string, std::string> problems_;

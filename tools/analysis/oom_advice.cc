@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "tools/common/text.h"
@@ -87,14 +87,23 @@ std::string ExplainFragmented(const OomFacts& facts) {
                      facts.largest_free ? ": the largest is " + Size(facts.largest_free) : "");
 }
 
+std::string ExplainTooLarge(const OomFacts& facts) {
+  const Bytes limit = EnforcedLimit(facts);
+  const bool by_limit = limit && facts.requested > limit;
+  return fmt::format("One request of {} is more than the whole {} {}, so it can never fit.",
+                     Size(facts.requested), Size(by_limit ? limit : facts.device_total),
+                     by_limit ? "limit" : "device");
+}
+
 std::string ExplainDeviceFull(const OomFacts& facts) {
   const bool gpu = OnGpu(KindOfAllocator(facts.allocator));
   const Bytes held = facts.reserved ? facts.reserved : facts.in_use;
   const Bytes limit = EnforcedLimit(facts);
-  return fmt::format("The {} refused more memory while the pool held {}{}. {}",
-                     gpu ? "driver" : "system", held ? Size(held) : "less than its limit",
-                     limit ? (held ? " of its " + Size(limit) + " limit" : "")
-                           : " of the device's " + Size(facts.device_total),
+  std::string share = held ? Size(held) : "less than its limit";
+  if (limit && held) share += " of its " + Size(limit) + " limit";
+  if (!limit) share += " of the device's " + Size(facts.device_total);
+  return fmt::format("The {} refused more memory while the pool held {}. {}",
+                     gpu ? "driver" : "system", share,
                      gpu ? "Something else holds the rest of the GPU."
                          : "The machine, or the job's allowance, ran out before the pool did.");
 }
@@ -111,23 +120,10 @@ std::string ExplainUnknown(const OomFacts& facts) {
 }
 
 std::string Explain(OomDiagnosis diagnosis, const OomFacts& facts) {
-  switch (diagnosis) {
-    case OomDiagnosis::kExhausted:
-      return ExplainExhausted(facts);
-    case OomDiagnosis::kFragmented:
-      return ExplainFragmented(facts);
-    case OomDiagnosis::kRequestTooLarge: {
-      const Bytes limit = EnforcedLimit(facts);
-      const bool by_limit = limit && facts.requested > limit;
-      return fmt::format("One request of {} is more than the whole {} {}, so it can never fit.",
-                         Size(facts.requested), Size(by_limit ? limit : facts.device_total),
-                         by_limit ? "limit" : "device");
-    }
-    case OomDiagnosis::kDeviceFull:
-      return ExplainDeviceFull(facts);
-    case OomDiagnosis::kUnknown:
-      break;
-  }
+  if (diagnosis == OomDiagnosis::kExhausted) return ExplainExhausted(facts);
+  if (diagnosis == OomDiagnosis::kFragmented) return ExplainFragmented(facts);
+  if (diagnosis == OomDiagnosis::kRequestTooLarge) return ExplainTooLarge(facts);
+  if (diagnosis == OomDiagnosis::kDeviceFull) return ExplainDeviceFull(facts);
   return ExplainUnknown(facts);
 }
 
@@ -224,19 +220,9 @@ OomAdvice AdviseOnOom(const OomFacts& facts) {
 }
 
 std::string_view DiagnosisName(OomDiagnosis diagnosis) {
-  switch (diagnosis) {
-    case OomDiagnosis::kExhausted:
-      return "exhausted";
-    case OomDiagnosis::kFragmented:
-      return "fragmented";
-    case OomDiagnosis::kRequestTooLarge:
-      return "request-too-large";
-    case OomDiagnosis::kDeviceFull:
-      return "device-full";
-    case OomDiagnosis::kUnknown:
-      break;
-  }
-  return "unknown";
+  constexpr std::array kNames = {"exhausted", "fragmented", "request-too-large", "device-full",
+                                 "unknown"};
+  return kNames[static_cast<size_t>(diagnosis)];
 }
 
 }  // namespace tfmemtrace

@@ -34,10 +34,7 @@ class Attributor : Attribution {
       : Attribution(attribution),
         has_python_(trace.available.contains("python.stacks") || !trace.catalog.frames().empty()),
         runs_graphs_only_(RunsGraphsOnly()) {
-    if (has_python_) return;
-    std::vector<uint32_t> sites(trace.sites.size());
-    std::iota(sites.begin(), sites.end(), 0);
-    native.Resolve(sites);
+    if (!has_python_) native.ResolveAll();
   }
 
   OwnerKey KeyOf(uint32_t index) const {
@@ -46,11 +43,11 @@ class Attributor : Attribution {
     if (trace.catalog.FindStage(site.holder) != nullptr) key.holder = site.holder;
     key.importing = python.Of(site.python).importing && key.holder == 0;
     if (key.importing) key.subsystem = Subsystem::kPython;
-    if (leaking_sessions && key.subsystem == Subsystem::kSession &&
-        python.Of(PythonStackOf(site)).session) {
+    const StackTraits& stack = python.Of(PythonStackOf(site));
+    if (leaking_sessions && key.subsystem == Subsystem::kSession && stack.session) {
       key.location = leaking_sessions;
     }
-    if (!key.location && !python.Of(PythonStackOf(site)).known) LocateNatively(index, key);
+    if (!key.location && !stack.known) LocateNatively(index, key);
     return key;
   }
 

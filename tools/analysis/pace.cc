@@ -1,7 +1,6 @@
 #include "tools/analysis/pace.h"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 
 #include "tools/analysis/counts.h"
@@ -72,7 +71,7 @@ std::optional<Pace> PaceOfSteps(const Finding& finding) {
 }  // namespace
 
 std::vector<Pace> PacesOf(const Finding& finding) {
-  if (finding.verdict != Verdict::kGrowing || finding.sudden) return {};
+  if (!finding.HasRate()) return {};
   std::vector<Pace> paces = PacesOfMarks(finding);
   if (std::ranges::count(paces, "step", &Pace::unit) == 0) {
     if (const std::optional<Pace> steps = PaceOfSteps(finding)) paces.push_back(*steps);

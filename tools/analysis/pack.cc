@@ -4,7 +4,6 @@
 
 #include <cstring>
 #include <fstream>
-#include <numeric>
 
 #include "proto/framing.h"
 #include "proto/reader.h"
@@ -52,9 +51,7 @@ std::vector<std::string> Pack(const Trace& trace) {
     throw InputError(fmt::format("cannot pack {}: its process is still running", trace.path));
   }
   NativeCode native(trace);
-  std::vector<uint32_t> sites(trace.sites.size());
-  std::iota(sites.begin(), sites.end(), 0);
-  native.Resolve(sites);
+  native.ResolveAll();
   if (const std::string chunks = Encode(native.resolved()); !chunks.empty()) {
     std::ofstream file(trace.path, std::ios::binary | std::ios::app);
     if (!(file << chunks).flush()) {

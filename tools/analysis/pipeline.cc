@@ -44,6 +44,10 @@ std::string StageName(std::string_view kind) {
   return std::string(has_version ? kind.substr(0, kind.size() - 2) : kind);
 }
 
+bool MakesParallelCalls(std::string_view kind) {
+  return kind.starts_with("Parallel") || kind == "MapAndBatch";
+}
+
 std::vector<Id> Downstream(const Catalog& catalog, Id id) {
   std::vector<Id> stages;
   for (const Stage* stage = catalog.FindStage(id);

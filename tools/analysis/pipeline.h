@@ -20,6 +20,9 @@ using Pipeline = std::vector<PipelineStage>;
 
 std::string StageName(std::string_view kind);
 
+// Such a stage keeps the results of its calls until they are read.
+bool MakesParallelCalls(std::string_view kind);
+
 // The pipeline that runs through `stage`. Where that has several inputs, it is the one with
 // `upstream` in it, or else the longest. Stages that only TensorFlow knows of are left out.
 Pipeline PipelineThrough(const Process& process, Id stage, Id upstream = 0);

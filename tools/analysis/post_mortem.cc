@@ -137,9 +137,7 @@ class Examiner {
       }
     }
     const Trend trend = FindTrend(owner.series, process_.clock, before, kLeastGrownHolder);
-    const bool grows =
-        trend.shape == Trend::kGrowing &&
-        Recurs({.process = &process_, .owner = owner, .rise = trend.rise, .seen = trend.seen});
+    const bool grows = trend.shape == Trend::kGrowing && Recurs(process_, owner, trend);
     return grows ? std::min(span * trend.bytes_per_second, held) : 0;
   }
 
@@ -162,7 +160,8 @@ class Examiner {
       room = facts.device_free.value_or(0);
     }
     const double missing = Less(facts.requested.value_or(0), room);
-    if (Grown(result) > 0 && Grown(result) >= std::max(missing, kLeastLeak * in_use)) return true;
+    const double grown = Grown(result);
+    if (grown > 0 && grown >= std::max(missing, kLeastLeak * in_use)) return true;
     const bool is_known = process_.CanJudge(before) && DoubtAbout(process_).empty();
     return is_known ? std::optional(false) : std::nullopt;
   }

@@ -14,6 +14,8 @@ struct Process {
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
 
+  double WorkSeconds() const { return clock.Seconds(work); }
+
   // Whether the work is long enough for a verdict.
   bool CanBeJudged() const { return CanJudge(work); }
   bool CanJudge(Window window) const;

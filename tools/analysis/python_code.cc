@@ -121,13 +121,12 @@ bool PythonCode::IsUsers(std::string_view file) const {
 
 StackTraits PythonCode::Extend(StackTraits traits, const Frame& frame) const {
   const SourceLine line = catalog_->LineOf(frame);
-  const auto [entry, added] = file_traits_.try_emplace(frame.file);
-  StackTraits& file = entry->second;
-  if (added) file = TraitsOfFile(line.file);
-  if (added && IsUsers(line.file)) file.user_line = line;
+  const auto [entry, added] = files_.try_emplace(frame.file);
+  if (added) entry->second = {TraitsOfFile(line.file), IsUsers(line.file)};
+  const auto& [file, is_users] = entry->second;
 
   // "<string>" is the user's for python -c. Further in, it is what a library passed to exec().
-  if (file.user_line || (frame.caller == 0 && line.file == "<string>" && user_code_.empty())) {
+  if (is_users || (frame.caller == 0 && line.file == "<string>" && user_code_.empty())) {
     traits.user_line = line;
     traits.importing = false;
   }
@@ -135,8 +134,8 @@ StackTraits PythonCode::Extend(StackTraits traits, const Frame& frame) const {
   traits.importing |= file.importing;
   traits.keras |= file.keras;
   traits.session |= file.session;
-  traits.v1 |= file.v1 || (file.tensorflow && line.function.starts_with("_create_op")) ||
-               (file.tensorflow && line.function == "create_op");
+  const bool adds_op = line.function.starts_with("_create_op") || line.function == "create_op";
+  traits.v1 |= file.v1 || (file.tensorflow && adds_op);
   traits.function |= file.function;
   traits.tensorflow |= file.tensorflow;
   return traits;

@@ -32,6 +32,11 @@ class PythonCode {
   const StackTraits& Of(Id frame) const;
 
  private:
+  struct File {
+    StackTraits traits;  // What any frame in it gives to a stack.
+    bool is_users = false;
+  };
+
   void FindEntryPackages();
   StackTraits Extend(StackTraits traits, const Frame& frame) const;
 
@@ -39,7 +44,7 @@ class PythonCode {
   std::vector<std::string> user_code_;
   std::set<std::string_view> entry_packages_;
   mutable IdMap<StackTraits> traits_;
-  mutable IdMap<StackTraits> file_traits_;
+  mutable IdMap<File> files_;
 };
 
 }  // namespace tfmemtrace

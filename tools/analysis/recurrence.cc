@@ -1,6 +1,5 @@
 #include "tools/analysis/recurrence.h"
 
-#include <algorithm>
 #include <map>
 
 namespace tfmemtrace {
@@ -9,6 +8,7 @@ namespace {
 // Building, tracing and compiling a large model can take minutes, but not so many.
 constexpr double kLongestStartUp = 1800;
 constexpr double kLeastRecurringShare = 0.5;
+constexpr double kLastRoundFrom = 0.7;  // Of the work.
 
 bool BuildsGraphs(const OwnerKey& owner) {
   return owner.subsystem == Subsystem::kKeras || owner.subsystem == Subsystem::kFunction ||
@@ -16,9 +16,7 @@ bool BuildsGraphs(const OwnerKey& owner) {
 }
 
 // Each time that something is done, it is counted under the same stack.
-bool StepsOrTracesRecur(const Finding& finding) {
-  const Process& process = *finding.process;
-  const Window rise = finding.rise;
+bool CountsRecur(const Process& process, Window rise) {
   for (const auto& [key, track] : process.trace.counts) {
     if (key.counter != Counter::kSteps && key.counter != Counter::kFunctionTraces &&
         key.counter != Counter::kLiveSessions) {
@@ -35,46 +33,42 @@ bool StepsOrTracesRecur(const Finding& finding) {
   return false;
 }
 
-// The share of the rise that comes from stacks that had already grown in the first half of the work
-// and grew again in its last third.
-double RecurringShare(const Finding& finding) {
-  const Process& process = *finding.process;
-  const Window work{process.work.first, finding.seen};
-  const size_t middle = process.clock.PointWithin(work, 0.4);
-  const size_t late = process.clock.PointWithin(work, 0.7);
+// Of what a line gained near the end, the share under stacks that had already allocated early on.
+double RecurringShare(const Process& process, const OwnerKey& line, size_t seen) {
+  const Window work{process.work.first, seen};
+  const size_t early = process.clock.PointWithin(work, kLateFrom);
+  const size_t late = process.clock.PointWithin(work, kLastRoundFrom);
   struct Stack {
-    double early = 0;
-    double late = 0;
+    double allocated_early = 0;
+    double gained_late = 0;
   };
   std::map<Id, Stack> stacks;
   for (const Owner& owner : process.owners) {
-    if (owner.subsystem != finding.owner.subsystem || owner.location != finding.owner.location) {
-      continue;
-    }
+    if (owner.subsystem != line.subsystem || owner.location != line.location) continue;
     for (const uint32_t index : owner.sites) {
       const Site& site = process.trace.sites[index];
       Stack& stack = stacks[PythonStackOf(site)];
-      stack.early += site.levels.At(middle).allocated;
-      stack.late += site.levels.At(finding.seen).bytes - site.levels.At(late).bytes;
+      stack.allocated_early += site.levels.At(early).allocated;
+      stack.gained_late += site.levels.At(seen).bytes - site.levels.At(late).bytes;
     }
   }
   double recurring = 0;
   double all = 0;
   for (const auto& [id, stack] : stacks) {
-    all += std::max(stack.late, 0.0);
-    if (stack.early > 0) recurring += std::max(stack.late, 0.0);
+    if (stack.gained_late <= 0) continue;
+    all += stack.gained_late;
+    if (stack.allocated_early > 0) recurring += stack.gained_late;
   }
   return all > 0 ? recurring / all : 0;
 }
 
 }  // namespace
 
-bool Recurs(const Finding& finding) {
-  const Process& process = *finding.process;
-  if (process.clock.Seconds(process.work) > kLongestStartUp) return true;
-  if (finding.owner.importing) return false;
-  return !BuildsGraphs(finding.owner) || StepsOrTracesRecur(finding) ||
-         RecurringShare(finding) >= kLeastRecurringShare;
+bool Recurs(const Process& process, const OwnerKey& owner, const Trend& trend) {
+  if (process.WorkSeconds() > kLongestStartUp) return true;
+  if (owner.importing) return false;
+  return !BuildsGraphs(owner) || CountsRecur(process, trend.rise) ||
+         RecurringShare(process, owner, trend.seen) >= kLeastRecurringShare;
 }
 
 }  // namespace tfmemtrace

@@ -1,10 +1,12 @@
 // Tells a loop that leaks from a long start-up. Both rise, but only the loop does the same again.
 #pragma once
 
-#include "tools/analysis/finding.h"
+#include "tools/analysis/process.h"
+#include "tools/analysis/trend.h"
 
 namespace tfmemtrace {
 
-bool Recurs(const Finding& finding);
+// `trend` is that of a growing `owner`.
+bool Recurs(const Process& process, const OwnerKey& owner, const Trend& trend);
 
 }  // namespace tfmemtrace

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "tools/analysis/trend.h"
 #include "tools/common/text.h"
@@ -21,13 +20,12 @@ double KeptByPools(const Trace& trace, size_t point) {
   double kept = 0;
   for (const auto& [memory, track] : trace.totals) {
     const MemoryKind kind = trace.catalog.MemoryOf(memory).kind;
+    if (kind != MemoryKind::kHostPool && kind != MemoryKind::kPinnedPool) continue;
     const Totals totals = track.At(point);
     const uint64_t resident = kind == MemoryKind::kPinnedPool
                                   ? totals.reserved
                                   : std::min(totals.peak_in_use, totals.reserved);
-    if (kind == MemoryKind::kHostPool || kind == MemoryKind::kPinnedPool) {
-      kept += resident - std::min(resident, totals.in_use);
-    }
+    kept += resident - std::min(resident, totals.in_use);
   }
   return kept;
 }
@@ -55,16 +53,16 @@ Series SeriesOf(const Process& process, double Resident::*part) {
 
 // The most that was live at once. A step's peak can fall between all points.
 double MostLive(const Process& process, Window window) {
-  double unseen = 0;
-  for (const auto& [memory, peak] : process.trace.peaks) {
-    if (memory != 0 || peak.time < process.clock[process.work.first]) continue;
-    Series host(process.clock.size());
-    for (const Owner& owner : process.owners) {
-      if (owner.memory == 0) Accumulate(host, owner.series);
-    }
-    unseen = std::max(0.0, peak.bytes - Highest(host, {0, host.size() - 1}));
+  const double seen = Highest(process.ram, window);
+  const auto peak = process.trace.peaks.find(0);
+  if (peak == process.trace.peaks.end() || peak->second.time < process.clock[process.work.first]) {
+    return seen;
   }
-  return Highest(process.ram, window) + unseen;
+  Series host(process.clock.size());
+  for (const Owner& owner : process.owners) {
+    if (owner.memory == 0) Accumulate(host, owner.series);
+  }
+  return seen + std::max(0.0, peak->second.bytes - Highest(host, {0, host.size() - 1}));
 }
 
 Diagnosis DiagnoseFragmentation(const Process& process, double heap, double live) {
@@ -93,9 +91,10 @@ void NameChurn(const Process& process, Window window, Finding& finding) {
   const Owner* most = nullptr;
   double widest = 0;
   for (const Owner& owner : process.owners) {
+    if (owner.memory != 0 || !owner.location) continue;
     const double swing = Highest(owner.series, process.work) - Lowest(owner.series, window);
-    if (owner.memory == 0 && owner.location && swing > widest) most = &owner;
-    if (most == &owner) widest = swing;
+    if (swing > widest) most = &owner;
+    widest = std::max(widest, swing);
   }
   if (most == nullptr || widest < 0.1 * finding.bytes) return;
   finding.owner.location = most->location;
@@ -139,8 +138,9 @@ std::optional<Finding> FindFragmentation(const Process& process) {
     heap = std::max(heap, size);
   }
   const System& system = process.trace.points[worst].system;
-  if (heap - live < std::max(kLeastKept, kLeastShareKept * (system.rss - system.rss_files)))
+  if (heap - live < std::max(kLeastKept, kLeastShareKept * (system.rss - system.rss_files))) {
     return std::nullopt;
+  }
 
   Finding finding{.verdict = Verdict::kFragmented,
                   .process = &process,
@@ -149,7 +149,7 @@ std::optional<Finding> FindFragmentation(const Process& process) {
                   .rise = late,
                   .seen = worst,
                   .bytes = heap - live,
-                  .bytes_error = 2 * std::sqrt(std::max(process.ram[worst].variance, 0.0)),
+                  .bytes_error = 2 * process.ram[worst].Sigma(),
                   .diagnosis = DiagnoseFragmentation(process, heap, live)};
   finding.bytes_per_second =
       FindTrend(finding.series, process.clock, process.work, kLeastKept).bytes_per_second;

@@ -19,7 +19,7 @@ struct Resident {
 
 Resident ExplainRss(const Process& process, size_t point);
 
-// For a process whose live bytes are not growing.
+// Finds a heap that is much larger than the most that was live at once.
 std::optional<Finding> FindFragmentation(const Process& process);
 
 // Bytes a second by which RSS keeps growing beyond all that the trace accounts for, or 0.

@@ -19,7 +19,6 @@ struct Window {
 
 class Clock {
  public:
-  Clock() = default;
   explicit Clock(std::vector<double> times, std::vector<double> allocated = {})
       : times_(std::move(times)), allocated_(std::move(allocated)) {}
 
@@ -65,21 +64,21 @@ void Accumulate(std::vector<Value>& series, const Track<Value>& track) {
 }
 
 inline void Accumulate(Series& series, const Series& more) {
-  for (size_t point = 0; point < series.size(); ++point)
+  for (size_t point = 0; point < series.size(); ++point) {
     series[point] = series[point] + more[point];
+  }
 }
 
-// These take a window that is not empty.
+inline std::span<const Level> Slice(const Series& series, Window window) {
+  return std::span(series).subspan(window.first, window.last + 1 - window.first);
+}
+
 inline double Lowest(const Series& series, Window window) {
-  return std::ranges::min(std::span(series).subspan(window.first, window.last + 1 - window.first),
-                          {}, &Level::bytes)
-      .bytes;
+  return std::ranges::min(Slice(series, window), {}, &Level::bytes).bytes;
 }
 
 inline double Highest(const Series& series, Window window) {
-  return std::ranges::max(std::span(series).subspan(window.first, window.last + 1 - window.first),
-                          {}, &Level::bytes)
-      .bytes;
+  return std::ranges::max(Slice(series, window), {}, &Level::bytes).bytes;
 }
 
 }  // namespace tfmemtrace

@@ -13,7 +13,7 @@ std::vector<SubsystemTotal> TotalsBySubsystem(const Analysis& analysis) {
     }
   }
   for (const Finding& finding : analysis.findings) {
-    if (finding.verdict != Verdict::kGrowing || finding.sudden) continue;
+    if (!finding.HasRate()) continue;
     totals[finding.owner.subsystem].bytes_per_second += finding.bytes_per_second;
   }
   std::vector<SubsystemTotal> sorted;

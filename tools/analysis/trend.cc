@@ -9,7 +9,6 @@ namespace tfmemtrace {
 namespace {
 
 // Shares of the work's duration.
-constexpr double kLateFrom = 0.4;      // Only what rises after this is growth.
 constexpr double kTeardownFrom = 0.7;  // A fall before this is part of the work.
 constexpr double kSustained = 0.1;     // A level that lasts so long is no spike.
 constexpr double kLevelTail = 0.2;     // Level for so long at the end, it has stopped growing.
@@ -19,8 +18,6 @@ constexpr int kSegments = 6;
 constexpr int kLeastRisingSegments = 3;  // One or two steps are one-off loads.
 constexpr double kSigmas = 3;
 constexpr double kLogOddsOfLevel = 3;  // How much likelier than a climb a level tail has to be.
-
-double Sigma(const Level& level) { return std::sqrt(std::max(level.variance, 0.0)); }
 
 Window Segment(const Clock& clock, Window window, int index) {
   return {clock.PointWithin(window, 1.0 * index / kSegments),
@@ -52,7 +49,7 @@ size_t BeforeTeardown(const Series& series, const Clock& clock, Window work) {
   // A level that sags a little is still part of the work.
   const double sag = 0.1 * (sustained - Lowest(series, work));
   size_t last = work.last;
-  while (last > work.first && series[last].bytes + sag + Sigma(series[last]) < sustained) --last;
+  while (last > work.first && series[last].bytes + sag + series[last].Sigma() < sustained) --last;
   while (last > work.first && series[last - 1].bytes > series[last].bytes &&
          clock[work.last] - clock[last] < (1 - kTeardownFrom) * clock.Seconds(work)) {
     --last;
@@ -163,8 +160,9 @@ class Floor {
     // A job that slows down, as one near its limit does, leaks more slowly but has not stopped.
     const bool creeps_on = risen > kSigmas * std::sqrt(fit.variance + risen * sample) &&
                            Rise({clock_.PointWithin(known_, 0.9), known_.last}) > 0;
-    if (creeps_on && clock_.Pace(tail) < clock_.Pace(climb))
+    if (creeps_on && clock_.Pace(tail) < clock_.Pace(climb)) {
       due *= clock_.Pace(tail) / clock_.Pace(climb);
+    }
     const double variance = fit.variance + due * sample;
     return risen <= due / 3 && due * (due - 2 * risen) >= 2 * kLogOddsOfLevel * variance;
   }
@@ -214,7 +212,7 @@ class Floor {
 
 // A buffer's level wavers, so it counts as full from when it stays near where it ends.
 size_t FullFrom(const Series& series, size_t last) {
-  const double slack = std::max(0.05 * series[last].bytes, kSigmas * Sigma(series[last]));
+  const double slack = std::max(0.05 * series[last].bytes, kSigmas * series[last].Sigma());
   size_t from = last;
   while (from > 0 && std::abs(series[from - 1].bytes - series[last].bytes) <= slack) --from;
   return from;

@@ -7,6 +7,9 @@
 
 namespace tfmemtrace {
 
+// Only what rises after this share of the work is growth.
+inline constexpr double kLateFrom = 0.4;
+
 struct Trend {
   enum Shape { kNone, kGrowing, kPlateau };
 

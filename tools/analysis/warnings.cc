@@ -87,20 +87,19 @@ std::vector<std::string> WarningsFor(const Process& process) {
 
 std::string DoubtAbout(const Process& process) {
   const Trace& trace = process.trace;
-  const double seconds = process.clock.Seconds(process.work);
   if (trace.unavailable.contains("heap")) return "The heap was not traced.";
   if (!process.CanBeJudged()) {
     return fmt::format(
         "There is too little to judge: {} of work after start-up. Trace at least a few seconds of "
         "the job's main loop.",
-        FormatDuration(seconds));
+        FormatDuration(process.WorkSeconds()));
   }
   const double allocated = trace.points.back().allocated - trace.points.front().allocated;
   if (trace.losses.bytes > kMostLostBytes * allocated) {
     return "Too many allocations were lost to rule out growth. Run again with a larger "
            "TFMEMTRACE_SAMPLE, or with traces on a faster disk.";
   }
-  if (trace.losses.damaged_seconds > kMostLostTime * seconds) {
+  if (trace.losses.damaged_seconds > kMostLostTime * process.WorkSeconds()) {
     return "Too much of the trace is damaged to rule out growth. Run the job again.";
   }
   if (const double rate = UnexplainedGrowth(process); rate > 0) {

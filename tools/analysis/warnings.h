@@ -11,8 +11,7 @@ namespace tfmemtrace {
 // Whole sentences.
 std::vector<std::string> WarningsFor(const Process& process);
 
-// Why finding no growth does not mean that there is none, and what to do about it. Empty if it
-// does.
+// Why growth could have gone unseen, and what to do about it. Empty if it could not.
 std::string DoubtAbout(const Process& process);
 
 }  // namespace tfmemtrace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tools/analysis/trend.h"
 #include "tools/common/units.h"
 
 namespace tfmemtrace {
@@ -27,9 +28,9 @@ size_t AfterImports(const Series& imports, const Series& others, const Clock& cl
   return end;
 }
 
-size_t BeforeShutdown(const Trace& trace, size_t first) {
-  size_t last = trace.points.size() - 1;
-  while (last > first && trace.points[last].system.python_finalizing) --last;
+size_t BeforeShutdown(const Trace& trace, const Clock& /*clock*/, Window window) {
+  size_t last = window.last;
+  while (last > window.first && trace.points[last].system.python_finalizing) --last;
   return last;
 }
 
@@ -64,7 +65,7 @@ size_t BeforeIdleEnd(const Trace& trace, const Clock& clock, Window window) {
   const auto allocated_after = [&](size_t point) {
     return trace.points[window.last].allocated - trace.points[point].allocated;
   };
-  const double late = allocated_after(clock.PointWithin(window, 0.4));
+  const double late = allocated_after(clock.PointWithin(window, kLateFrom));
   size_t last = window.last;
   while (last > window.first && allocated_after(last - 1) <= 0.01 * late) --last;
   const bool is_short =
@@ -80,11 +81,13 @@ Window FindWork(const Trace& trace, const PythonCode& python, const Clock& clock
   for (const Site& site : trace.sites) {
     Accumulate(python.Of(site.python).importing ? imports : others, site.levels);
   }
-  const size_t first = AfterImports(imports, others, clock);
-  size_t last = BeforeShutdown(trace, first);
-  last = BeforeLastFailures(trace, clock, {first, last});
-  last = BeforeClosingIterator(trace, clock, {first, last});
-  return {first, BeforeIdleEnd(trace, clock, {first, last})};
+  Window work{AfterImports(imports, others, clock), clock.size() - 1};
+  // Each is a way for a job to stand still at its end, and sees what those before it have left.
+  for (const auto end :
+       {BeforeShutdown, BeforeLastFailures, BeforeClosingIterator, BeforeIdleEnd}) {
+    work.last = end(trace, clock, work);
+  }
+  return work;
 }
 
 }  // namespace tfmemtrace

@@ -1,26 +1,19 @@
 // Causes within tf.data.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "tools/analysis/diagnosis/rules.h"
 #include "tools/common/text.h"
 
 namespace tfmemtrace {
 namespace {
 
-std::string BufferName(const Evidence& evidence) {
-  return StageName(evidence.catalog().StageKind(BufferingStage(evidence)));
-}
-
 int64_t Passes(const Evidence& evidence) {
-  const Id stage = BufferingStage(evidence);
-  return PassesOf(evidence.process().trace, stage, evidence.finding().seen);
+  return PassesOf(evidence.process().trace, evidence.Buffer(), evidence.finding().seen);
 }
 
 std::optional<Diagnosis> IteratorsKept(const Evidence& evidence) {
   const std::optional<LineCount> iterators = evidence.Rising(Counter::kLiveIterators);
-  const bool is_buffer = BufferingStage(evidence) != 0;
+  const bool is_buffer = evidence.Buffer() != 0;
   if (!iterators || !(is_buffer || evidence.IsNear(*iterators, Counter::kLiveIterators))) return {};
   return Diagnosis{
       "iterators-kept",
@@ -32,14 +25,15 @@ std::optional<Diagnosis> IteratorsKept(const Evidence& evidence) {
 }
 
 std::optional<Diagnosis> EndlessCache(const Evidence& evidence) {
-  if (BufferName(evidence) != "Cache" || Passes(evidence) != 0) return {};
+  if (evidence.BufferName() != "Cache" || Passes(evidence) != 0) return {};
   bool endless = false;
   for (const PipelineStage& stage : evidence.finding().pipeline) {
     if (stage.name == "Cache") break;
     endless |= evidence.catalog().StageKind(stage.id) == "ForeverRepeat";
     // Each of these may end before its input does.
-    for (const char* name : {"Take", "Zip", "Interleave", "FlatMap"})
+    for (const char* name : {"Take", "Zip", "Interleave", "FlatMap"}) {
       endless &= !Contains(stage.name, name);
+    }
   }
   if (!endless) return {};
   return Diagnosis{
@@ -51,7 +45,7 @@ std::optional<Diagnosis> EndlessCache(const Evidence& evidence) {
 }
 
 std::optional<Diagnosis> DatasetsKept(const Evidence& evidence) {
-  if (BufferName(evidence) != "Cache" || Passes(evidence) < 3) return {};
+  if (evidence.BufferName() != "Cache" || Passes(evidence) < 3) return {};
   return Diagnosis{
       "datasets-kept",
       "cached datasets that are kept alive",
@@ -62,7 +56,7 @@ std::optional<Diagnosis> DatasetsKept(const Evidence& evidence) {
 }
 
 std::optional<Diagnosis> FillingCache(const Evidence& evidence) {
-  if (BufferName(evidence) != "Cache" || Passes(evidence) != 0) return {};
+  if (evidence.BufferName() != "Cache" || Passes(evidence) != 0) return {};
   return Diagnosis{
       "cache-filling",
       "tf.data cache that keeps filling",
@@ -74,7 +68,7 @@ std::optional<Diagnosis> FillingCache(const Evidence& evidence) {
 }
 
 std::optional<Diagnosis> OversizedBuffer(const Evidence& evidence) {
-  const std::string name = BufferName(evidence);
+  const std::string name = evidence.BufferName();
   if (name.starts_with("Shuffle")) {
     return Diagnosis{
         "shuffle-buffer",
@@ -83,7 +77,7 @@ std::optional<Diagnosis> OversizedBuffer(const Evidence& evidence) {
         "shuffle() holds buffer_size elements, and has not reached that many yet.",
         "Lower buffer_size, or shuffle file names or indices before you load the data."};
   }
-  if (name == "Prefetch" && evidence.catalog().FindStage(BufferingStage(evidence))->built_at == 0) {
+  if (name == "Prefetch" && evidence.catalog().FindStage(evidence.Buffer())->built_at == 0) {
     return Diagnosis{
         "prefetch-buffer",
         "TensorFlow's own prefetch buffer, which keeps filling",
@@ -107,7 +101,7 @@ std::optional<Diagnosis> OversizedBuffer(const Evidence& evidence) {
                      "interleave() reads ahead in each of cycle_length open inputs.",
                      "Lower cycle_length, block_length or num_parallel_calls."};
   }
-  if (name.starts_with("Parallel") || name == "MapAndBatch") {
+  if (MakesParallelCalls(name)) {
     return Diagnosis{
         "parallel-buffer",
         "results of parallel calls that pile up",
@@ -146,17 +140,6 @@ std::optional<Diagnosis> ElementsKept(const Evidence& evidence) {
 }
 
 }  // namespace
-
-Id BufferingStage(const Evidence& evidence) {
-  if (evidence.finding().owner.holder != 0) return evidence.finding().owner.holder;
-  // A parallel stage keeps what it has made itself.
-  const Id maker = evidence.Commonest(&Site::maker);
-  const std::string_view kind = evidence.catalog().StageKind(maker);
-  const double waiting = evidence.Share([&](const Site& site) {
-    return site.maker == maker && site.receiver == 0 && site.python == 0;
-  });
-  return (kind.starts_with("Parallel") || kind == "MapAndBatch") && waiting >= kMost ? maker : 0;
-}
 
 std::vector<Rule> DataRules() {
   return {EndlessCache,    DatasetsKept,  IteratorsKept, FillingCache,

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cctype>
 
 #include "tools/analysis/diagnosis/rules.h"
@@ -14,15 +13,16 @@ namespace {
 
 // What the bytes are, with no claim about why they stay.
 std::string PlainTitle(const Evidence& evidence) {
-  if (const Id stage = BufferingStage(evidence)) {
-    std::string name = StageName(evidence.catalog().StageKind(stage));
+  if (evidence.Buffer() != 0) {
+    std::string name = evidence.BufferName();
     if (name == "Cache") return "tf.data cache";
     if (name == "Shuffle" || name == "Prefetch") name[0] = std::tolower(name[0]);
     return name + " buffer";
   }
   const OwnerKey& owner = evidence.finding().owner;
-  if (owner.subsystem != Subsystem::kPython)
+  if (owner.subsystem != Subsystem::kPython) {
     return fmt::format("{} memory", SubsystemName(owner.subsystem));
+  }
   const double arrays = evidence.Share([&](const Site& site) {
     const Module* module =
         site.native.empty() ? nullptr : evidence.catalog().FindModule(site.native[0].module);
@@ -76,7 +76,7 @@ std::vector<Fact> CommonFacts(const Evidence& evidence, bool has_cause) {
   const Finding& finding = evidence.finding();
   std::vector<Fact> facts;
   if (!finding.pipeline.empty()) {
-    const Id stage = BufferingStage(evidence);
+    const Id stage = evidence.Buffer();
     facts.push_back({stage != 0 ? "held by" : "pipeline", DrawPipeline(finding.pipeline, stage)});
   }
   if (std::string maker = MadeBy(evidence); !maker.empty()) facts.push_back({"made by", maker});

@@ -12,6 +12,22 @@ namespace {
 
 constexpr size_t kMostSites = 300;
 
+// The key with the most bytes.
+template <typename Key>
+Key Heaviest(const std::map<Key, double>& bytes) {
+  return std::ranges::max_element(bytes, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+// A few samples are all there is. They must have come one after another, and have stayed.
+bool PilesUp(const Series& series, Window window) {
+  int steps = 0;
+  for (size_t point = window.first; point < window.last; ++point) {
+    if (series[point + 1].bytes < 0.7 * series[point].bytes) steps = 0;
+    steps += series[point + 1].bytes > Highest(series, {window.first, point}) ? 1 : 0;
+  }
+  return steps >= 3;
+}
+
 }  // namespace
 
 Evidence::Evidence(const Finding& finding, std::span<const Finding> others)
@@ -66,16 +82,8 @@ std::optional<OwnerKey> Evidence::GrowsInNative(Names names) const {
     Accumulate(sum, process().trace.sites[risen[i]].levels);
     bytes[owners[i]] += process().trace.sites[risen[i]].levels.At(rise.last).bytes;
   }
-  // A few samples are all there is. They must have come one after another, and have stayed.
-  int steps = 0;
-  for (size_t point = rise.first; point < rise.last; ++point) {
-    if (sum[point + 1].bytes < 0.7 * sum[point].bytes) steps = 0;
-    steps += sum[point + 1].bytes > Highest(sum, {rise.first, point}) ? 1 : 0;
-  }
-  if (steps < 3) return std::nullopt;
-  return *std::ranges::max_element(bytes, {}, [](const auto& entry) {
-            return entry.second;
-          })->first;
+  if (!PilesUp(sum, rise)) return std::nullopt;
+  return *Heaviest(bytes);
 }
 
 double Evidence::ShareInLibrary(Names names) const {
@@ -92,7 +100,16 @@ Id Evidence::Commonest(Id Site::*field) const {
   for (const Holding& holding : Sample(finding_)) {
     if (const Id id = process().trace.sites[holding.site].*field) bytes[id] += holding.bytes;
   }
-  return std::ranges::max_element(bytes, {}, [](const auto& entry) { return entry.second; })->first;
+  return Heaviest(bytes);
+}
+
+Id Evidence::Buffer() const {
+  if (finding_.owner.holder != 0) return finding_.owner.holder;
+  const Id maker = Commonest(&Site::maker);
+  const double waiting = Share([&](const Site& site) {
+    return site.maker == maker && site.receiver == 0 && site.python == 0;
+  });
+  return MakesParallelCalls(catalog().StageKind(maker)) && waiting >= kMost ? maker : 0;
 }
 
 std::optional<LineCount> Evidence::Rising(Counter counter) const {
@@ -107,7 +124,7 @@ bool Evidence::IsNear(const LineCount& count, Counter counter) const {
   const auto has_line = [&](Id stack, const std::optional<SourceLine>& line) {
     return line && std::ranges::count(catalog().Stack(stack), *line) != 0;
   };
-  if (Share([&](const Site& site) { return has_line(PythonStackOf(site), count.line); }) >= 0.5) {
+  if (Share([&](const Site& site) { return has_line(PythonStackOf(site), count.line); }) >= kMost) {
     return true;
   }
   return std::ranges::any_of(process().trace.counts, [&](const auto& entry) {

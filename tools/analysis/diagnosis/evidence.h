@@ -14,6 +14,9 @@ namespace tfmemtrace {
 
 using Names = std::initializer_list<std::string_view>;
 
+// A share that decides a matter.
+inline constexpr double kMost = 0.5;
+
 class Evidence {
  public:
   // `others` are all findings of the same process.
@@ -37,6 +40,10 @@ class Evidence {
 
   // The value of `field` that has most bytes, other than 0.
   Id Commonest(Id Site::*field) const;
+
+  // The tf.data stage in whose buffer the bytes wait, or 0, and its name.
+  Id Buffer() const;
+  std::string BufferName() const { return StageName(catalog().StageKind(Buffer())); }
 
   // The line whose count rose most while the finding grew, if it kept rising. The finding's own
   // line comes before others.

@@ -63,8 +63,9 @@ std::optional<Diagnosis> XlaCompiles(const Evidence& evidence) {
       evidence.ShareInNative({"xla::", "Xla", "llvm::"}) -
       evidence.ShareInNative({"AllocatorAdapter::Allocate", "PopulateOutputs"});
   if (in_executables < kMost ||
-      (evidence.ShareInNative(compilers) < kMost && !evidence.GrowsInNative(compilers)))
+      (evidence.ShareInNative(compilers) < kMost && !evidence.GrowsInNative(compilers))) {
     return {};
+  }
   return Diagnosis{
       "xla-recompiles",
       "XLA compiles again and again",

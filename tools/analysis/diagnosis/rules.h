@@ -16,10 +16,4 @@ std::vector<Rule> SessionRules();
 std::vector<Rule> FunctionRules();
 std::vector<Rule> EagerRules();
 
-// A share that decides a matter.
-inline constexpr double kMost = 0.5;
-
-// The tf.data stage in whose buffer a finding's bytes wait, or 0.
-Id BufferingStage(const Evidence& evidence);
-
 }  // namespace tfmemtrace

@@ -36,9 +36,13 @@ class Column {
 };
 
 System ToSystem(const proto::System& system) {
-  return {system.rss() * kKiB,       system.rss_files() * kKiB, system.heap_in_use() * kKiB,
-          system.heap_free() * kKiB, system.limit() * kKiB,     system.usage() * kKiB,
-          system.profiler() * kKiB,  system.cgroup_limit(),     system.python_finalizing()};
+  return {.rss = system.rss() * kKiB,
+          .rss_files = system.rss_files() * kKiB,
+          .heap_free = system.heap_free() * kKiB,
+          .limit = system.limit() * kKiB,
+          .usage = system.usage() * kKiB,
+          .cgroup_limit = system.cgroup_limit(),
+          .python_finalizing = system.python_finalizing()};
 }
 
 // Equal for a site that the preload forgot and defined again.
@@ -137,7 +141,7 @@ uint32_t TraceBuilder::SiteOf(uint32_t id) {
 }
 
 void TraceBuilder::CheckSize() const {
-  const uint64_t ids = id_pages_.size() * sizeof(IdPage) + live_ids_.size() * kEntryBytes;
+  const uint64_t ids = id_pages_.size() * sizeof(IdPage) + 2 * live_ids_.size() * kEntryBytes;
   proto::kLoadedBytes.Check(trace_.catalog.Bytes() + site_bytes_ + ids + changes_ * kEntryBytes,
                             file_bytes_);
 }

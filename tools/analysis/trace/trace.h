@@ -2,6 +2,8 @@
 // Times are in seconds since the process started, and sizes in bytes.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -37,6 +39,9 @@ struct Level {
   double blocks = 0;
   double variance = 0;   // Of `bytes`.
   double allocated = 0;  // So far, freed again or not.
+
+  // The standard deviation of `bytes`.
+  double Sigma() const { return std::sqrt(std::max(variance, 0.0)); }
 
   Level operator+(const Level& other) const {
     return {bytes + other.bytes, blocks + other.blocks, variance + other.variance,
@@ -76,11 +81,9 @@ struct Site {
 struct System {
   double rss = 0;
   double rss_files = 0;
-  double heap_in_use = 0;
   double heap_free = 0;
   double limit = 0;
   double usage = 0;
-  double profiler = 0;
   bool cgroup_limit = false;
   bool python_finalizing = false;
 };
