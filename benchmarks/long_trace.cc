@@ -9,6 +9,7 @@
 #include <iostream>
 #include <map>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "proto/reader.h"

@@ -23,8 +23,9 @@ std::vector<LineCount> CountsByLine(const Trace& trace, const PythonCode& python
   std::map<std::optional<SourceLine>, std::vector<int64_t>> by_line;
   for (const auto& [key, track] : trace.counts) {
     if (key.counter != counter || python.Of(key.frame).importing) continue;
-    const auto entry = by_line.try_emplace(python.Of(key.frame).user_line, trace.points.size());
-    Accumulate(entry.first->second, track);
+    std::vector<int64_t>& sum = by_line[python.Of(key.frame).user_line];
+    sum.resize(trace.points.size());
+    track.ForEachPoint(sum.size(), [&](size_t point, int64_t count) { sum[point] += count; });
   }
   std::vector<LineCount> counts;
   counts.reserve(by_line.size());

@@ -33,7 +33,7 @@ Finding Measure(const Process& process, const Owner& owner, Verdict verdict, con
                   .bytes_error = 2 * level.Sigma(),
                   .bytes_per_second = trend.bytes_per_second};
   for (const uint32_t site : owner.sites) {
-    const Track<Level>& levels = process.trace.sites[site].levels;
+    const LevelTrack& levels = process.trace.sites[site].levels;
     const double before = verdict == Verdict::kGrowing ? levels.At(trend.rise.first).bytes : 0;
     const double rise = levels.At(trend.seen).bytes - before;
     if (rise > 0) finding.sites.push_back({site, rise});

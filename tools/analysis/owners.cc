@@ -20,7 +20,7 @@ std::vector<uint32_t> SitesInOrder(const Trace& trace) {
   if (sites.size() <= kMostOwners) return sites;
   std::vector<double> most(sites.size());
   for (const uint32_t site : sites) {
-    for (const auto& change : trace.sites[site].levels.changes()) {
+    for (const auto& change : trace.sites[site].levels.live().changes()) {
       most[site] = std::max(most[site], change.value.bytes);
     }
   }

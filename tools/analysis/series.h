@@ -51,16 +51,13 @@ class Clock {
   std::vector<double> allocated_;
 };
 
-// Adds a track to a series of the same trace.
-template <typename Value>
-void Accumulate(std::vector<Value>& series, const Track<Value>& track) {
-  const auto& changes = track.changes();
-  for (size_t i = 0; i < changes.size(); ++i) {
-    const size_t end = i + 1 < changes.size() ? changes[i + 1].point : series.size();
-    for (size_t point = changes[i].point; point < std::min(end, series.size()); ++point) {
-      series[point] = series[point] + changes[i].value;
-    }
-  }
+// These add to a series of the same trace.
+inline void Accumulate(Series& series, const LevelTrack& track) {
+  track.live().ForEachPoint(series.size(), [&](size_t point, const LevelTrack::Live& live) {
+    series[point] = series[point] + Level{live.bytes, live.blocks, live.variance};
+  });
+  track.allocated().ForEachPoint(
+      series.size(), [&](size_t point, double bytes) { series[point].allocated += bytes; });
 }
 
 inline void Accumulate(Series& series, const Series& more) {

@@ -68,7 +68,7 @@ std::optional<OwnerKey> Evidence::GrowsInNative(Names names) const {
   for (const Owner& owner : process().owners) {
     if (owner.subsystem != finding_.owner.subsystem) continue;
     for (const uint32_t site : owner.sites) {
-      const Track<Level>& levels = process().trace.sites[site].levels;
+      const LevelTrack& levels = process().trace.sites[site].levels;
       if (levels.At(rise.last).bytes <= levels.At(rise.first).bytes) continue;
       risen.push_back(site);
       owners.push_back(&owner);

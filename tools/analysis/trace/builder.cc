@@ -146,11 +146,11 @@ void TraceBuilder::CheckSize() const {
                             file_bytes_);
 }
 
-template <typename Value>
-void TraceBuilder::Record(Track<Value>& track, const Value& value) {
-  const size_t before = track.changes().size();
+template <typename AnyTrack, typename Value>
+void TraceBuilder::Record(AnyTrack& track, const Value& value) {
+  const size_t before = track.size();
   track.Set(NextPoint(), value);
-  changes_ += track.changes().size() - before;
+  changes_ += track.size() - before;
 }
 
 void TraceBuilder::AddNote(const proto::Note& note) {
@@ -181,7 +181,7 @@ void TraceBuilder::AddTick(const proto::Tick& tick) {
   ApplyLevels(tick.levels());
   for (const proto::Totals& totals : tick.totals()) {
     Record(trace_.totals[totals.memory()],
-           {totals.in_use(), totals.peak_in_use(), totals.reserved(), totals.limit()});
+           Totals{totals.in_use(), totals.peak_in_use(), totals.reserved(), totals.limit()});
   }
   for (const proto::Count& count : tick.counts()) AddCount(count);
   if (time < range_.from) return;
@@ -335,7 +335,7 @@ void TraceBuilder::Thin() {
   changes_ = 0;
   const auto renumber = [&](auto& track) {
     track.Renumber(moved);
-    changes_ += track.changes().size();
+    changes_ += track.size();
   };
   for (Site& site : trace_.sites) renumber(site.levels);
   for (auto& [key, track] : trace_.counts) renumber(track);

@@ -55,8 +55,8 @@ class TraceBuilder {
   void TryPeak(const proto::Peak& peak);
   void SetLevel(uint32_t id, const Level& level);
   static void NotePeak(MemoryState& memory, double time);
-  template <typename Value>
-  void Record(Track<Value>& track, const Value& value);
+  template <typename AnyTrack, typename Value>
+  void Record(AnyTrack& track, const Value& value);
   void CheckSize() const;
   void RecordLevels();
   void AddPoint();

@@ -2,8 +2,6 @@
 // Times are in seconds since the process started, and sizes in bytes.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <map>
@@ -12,6 +10,7 @@
 #include <vector>
 
 #include "tools/analysis/trace/catalog.h"
+#include "tools/analysis/trace/level.h"
 #include "tools/analysis/trace/track.h"
 
 namespace tfmemtrace {
@@ -34,25 +33,6 @@ struct ProcessInfo {
   std::string allocator;
 };
 
-struct Level {
-  double bytes = 0;  // Live. Whole numbers are exact up to 8 PiB.
-  double blocks = 0;
-  double variance = 0;   // Of `bytes`.
-  double allocated = 0;  // So far, freed again or not.
-
-  // The standard deviation of `bytes`.
-  double Sigma() const { return std::sqrt(std::max(variance, 0.0)); }
-
-  Level operator+(const Level& other) const {
-    return {bytes + other.bytes, blocks + other.blocks, variance + other.variance,
-            allocated + other.allocated};
-  }
-  Level operator-(const Level& other) const {
-    return {bytes - other.bytes, blocks - other.blocks, variance - other.variance,
-            allocated - other.allocated};
-  }
-};
-
 struct NativeFrame {
   uint64_t module : 16 = 0;
   uint64_t address : 48 = 0;
@@ -73,7 +53,7 @@ struct Site {
   Id holder = 0;
   Id receiver = 0;
   std::vector<NativeFrame> native;  // Innermost first.
-  Track<Level> levels;
+  LevelTrack levels;
   Level at_peak;  // Of its memory.
 };
 

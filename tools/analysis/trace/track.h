@@ -19,6 +19,8 @@ class Track {
   // `point` is no earlier than any before it.
   void Set(uint32_t point, const Value& value) {
     if (!changes_.empty() && changes_.back().point == point) changes_.pop_back();
+    // Tracks are most of a long trace's memory, and doubling would leave much of that unused.
+    if (changes_.size() == changes_.capacity()) changes_.reserve(changes_.size() * 5 / 4 + 1);
     changes_.push_back({point, value});
   }
 
@@ -42,6 +44,24 @@ class Track {
     changes_.shrink_to_fit();
   }
 
+  void DropRepeats() {
+    const auto same = [](const Change& one, const Change& next) { return one.value == next.value; };
+    changes_.erase(std::unique(changes_.begin(), changes_.end(), same), changes_.end());
+    changes_.shrink_to_fit();
+  }
+
+  // Calls `visit(point, value)` for each point below `end`, from the first change on.
+  template <typename Visit>
+  void ForEachPoint(size_t end, const Visit& visit) const {
+    for (size_t i = 0; i < changes_.size(); ++i) {
+      const size_t next = i + 1 < changes_.size() ? changes_[i + 1].point : end;
+      for (size_t point = changes_[i].point; point < std::min(next, end); ++point) {
+        visit(point, changes_[i].value);
+      }
+    }
+  }
+
+  size_t size() const { return changes_.size(); }
   const std::vector<Change>& changes() const { return changes_; }
 
  private:
