@@ -9,7 +9,7 @@ namespace tfmemtrace {
 // Insert. So keys need no ordering of their own.
 
 std::optional<AddressSet::Slot> AddressSet::Insert(uintptr_t key) {
-  for (size_t table = 0; table < kTables; ++table) {
+  for (size_t table = first_table_; table < kTables; ++table) {
     Cell* const cells = EnsureTable(table);
     if (cells == nullptr) break;
     const size_t bucket = Bucket(key, table);
@@ -26,7 +26,7 @@ std::optional<AddressSet::Slot> AddressSet::Insert(uintptr_t key) {
 }
 
 std::optional<AddressSet::Slot> AddressSet::Find(uintptr_t key) const {
-  for (size_t table = 0; table < kTables; ++table) {
+  for (size_t table = first_table_; table < kTables; ++table) {
     const Cell* const cells = tables_[table].load(std::memory_order_acquire);
     if (cells == nullptr) break;
     const size_t bucket = Bucket(key, table);
@@ -53,7 +53,7 @@ void AddressSet::MarkUnsent(Slot slot, uint64_t position) {
 
 void AddressSet::SweepUnsent(uint64_t position, const std::function<void(Slot)>& take) {
   if (unsent_.load(std::memory_order_relaxed) == 0) return;
-  for (size_t table = 0; table < kTables; ++table) {
+  for (size_t table = first_table_; table < kTables; ++table) {
     const Cell* const cells = tables_[table].load(std::memory_order_acquire);
     for (size_t i = 0; cells != nullptr && i < TableSize(table); ++i) {
       const Slot slot = FirstSlot(table) + i;
@@ -68,7 +68,7 @@ void AddressSet::SweepUnsent(uint64_t position, const std::function<void(Slot)>&
 }
 
 void AddressSet::Clear() {
-  for (size_t table = 0; table < kTables; ++table) {
+  for (size_t table = first_table_; table < kTables; ++table) {
     if (Cell* const cells = tables_[table].exchange(nullptr)) {
       UnmapPages(cells, TableSize(table) * sizeof(Cell));
     }

@@ -33,8 +33,9 @@ class AddressSet {
   // wait, as the ring may still hold earlier blocks of that slot. For one thread at a time.
   void SweepUnsent(uint64_t position, const std::function<void(Slot)>& take);
 
-  // Nobody else may be using the set.
+  // For these two, nobody else may be using the set.
   void Clear();
+  void ExpectMillions() { first_table_ = 3; }  // Each table that fills costs a cache miss.
 
  private:
   using Cell = std::atomic<uintptr_t>;
@@ -54,6 +55,7 @@ class AddressSet {
   Cell& At(Slot slot) const;
 
   std::array<std::atomic<Cell*>, kTables> tables_{};
+  size_t first_table_ = 0;
   std::atomic<int64_t> unsent_ = 0;
 };
 

@@ -36,6 +36,7 @@ bool Channel::Open(uint64_t first_interval) {
   if (storage == nullptr) return false;
   ring.Reset({storage, size / sizeof(uint64_t)});
   interval = first_interval;
+  if (exact()) addresses.ExpectMillions();
   start_ = ClockMilliseconds(CLOCK_MONOTONIC_COARSE);
   open_.store(true, std::memory_order_release);
   return true;

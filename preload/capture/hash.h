@@ -18,14 +18,14 @@ inline Id Mix(uint64_t hash, uint64_t value) {
 
 inline Id HashBytes(std::string_view bytes) {
   Id hash = Mix(0, bytes.size());
-  while (!bytes.empty()) {
-    uint64_t word = 0;
-    const size_t size = bytes.size() < sizeof word ? bytes.size() : sizeof word;
-    std::memcpy(&word, bytes.data(), size);
+  uint64_t word = 0;
+  for (; bytes.size() >= sizeof word; bytes.remove_prefix(sizeof word)) {
+    std::memcpy(&word, bytes.data(), sizeof word);
     hash = Mix(hash, word);
-    bytes.remove_prefix(size);
   }
-  return hash;
+  word = 0;
+  for (const char byte : bytes) word = word << 8 | static_cast<uint8_t>(byte);
+  return Mix(hash, word);
 }
 
 }  // namespace tfmemtrace

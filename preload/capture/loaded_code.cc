@@ -62,6 +62,14 @@ CodeRange FindCode(uintptr_t address) {
   return search.found;
 }
 
+CodeRange RangeOfFunction(const void* function) {
+  Dl_info info{};
+  void* symbol = nullptr;
+  if (dladdr1(function, &info, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr) return {};
+  const auto start = reinterpret_cast<uintptr_t>(info.dli_saddr);
+  return {start, start + static_cast<const ElfW(Sym)*>(symbol)->st_size};
+}
+
 void UseLockFreeLookup() {
   g_find_object = reinterpret_cast<decltype(g_find_object)>(dlsym(RTLD_DEFAULT, "_dl_find_object"));
 }

@@ -31,6 +31,9 @@ CodeRange FindCode(Function* function) {
   return FindCode(reinterpret_cast<uintptr_t>(function));
 }
 
+// Of an exported function, without any cold part that the compiler split off. Takes the lock.
+CodeRange RangeOfFunction(const void* function);
+
 void UseLockFreeLookup();
 
 // The path that a file has if it was installed with this library. Empty if that is unknown.

@@ -36,10 +36,17 @@ uint64_t NextInterval() {
   return g_channel.crowded() ? std::min(interval * 16, std::max(interval, kUrgentBytes)) : interval;
 }
 
-Origin CaptureOrigin(MemoryId memory, NativeStack& stack) {
-  stack.Capture();
+enum class Stacks { kBoth, kPythonIfAny };
+
+Origin CaptureOrigin(MemoryId memory, NativeStack& stack, Stacks wanted = Stacks::kBoth) {
+  const Id python = python::CaptureStack();
+  if (python == 0) {
+    stack.Capture({});
+  } else if (wanted == Stacks::kBoth) {
+    stack.Capture(python::BytecodeLoop());  // Python's frames stand for all that is beyond it.
+  }
   const tensorflow::Context context = tensorflow::CurrentContext();
-  return {.python = python::CaptureStack(),
+  return {.python = python,
           .thread_origin = python::IsPythonThread() ? t_thread.origin : 0,
           .launch = context.launch,
           .op = context.op,
@@ -61,13 +68,14 @@ void AlertWriter(uint64_t size, uint64_t interval, const NativeStack& stack) {
 }
 
 [[gnu::noinline]] void RecordBlock(const void* block, size_t size, uint64_t interval, Layer layer,
-                                   MemoryId memory) {
+                                   MemoryId memory, Stacks wanted = Stacks::kBoth) {
   // Still recorded here, so it was released past the hooks, or recorded by a hook below this one.
   RecordFree(block, layer);
 
   const Suspension suspension;
   NativeStack stack;
-  AllocationEvent event{CaptureOrigin(memory, stack), size, static_cast<uint32_t>(interval), 0};
+  AllocationEvent event{CaptureOrigin(memory, stack, wanted), size,
+                        static_cast<uint32_t>(interval)};
   const uintptr_t key = KeyOf(block, layer);
   const std::optional<AddressSet::Slot> slot = g_channel.addresses.Insert(key);
   event.slot = slot.value_or(0);
@@ -80,11 +88,7 @@ void AlertWriter(uint64_t size, uint64_t interval, const NativeStack& stack) {
   AlertWriter(size, interval, stack);
 }
 
-}  // namespace
-
-constinit thread_local ThreadState t_thread;
-
-void RecordIfDue(const void* block, size_t size, Layer layer, MemoryId memory) {
+void PickAndRecord(const void* block, size_t size, Layer layer, MemoryId memory, Stacks wanted) {
   Sampler& sampler = t_thread.sampler;
   if (!sampler.seeded()) {
     sampler.Seed(Mix(ClockMicroseconds(CLOCK_REALTIME), ++g_threads_seeded), NextInterval());
@@ -94,8 +98,21 @@ void RecordIfDue(const void* block, size_t size, Layer layer, MemoryId memory) {
   // A pool's own hook may run inside another's, and its tensors count all the same.
   const bool suspended = t_thread.suspended != 0 && layer == Layer::kHeap;
   if (block != nullptr && !suspended && g_channel.is_open()) {
-    RecordBlock(block, size, interval, layer, memory);
+    RecordBlock(block, size, interval, layer, memory, wanted);
   }
+}
+
+}  // namespace
+
+constinit thread_local ThreadState t_thread;
+
+void RecordIfDue(const void* block, size_t size, Layer layer, MemoryId memory) {
+  PickAndRecord(block, size, layer, memory, Stacks::kBoth);
+}
+
+void RecordObjectIfDue(const void* block, size_t size) {
+  const Stacks wanted = g_channel.exact() ? Stacks::kPythonIfAny : Stacks::kBoth;
+  PickAndRecord(block, size, Layer::kHeap, kHostMemory, wanted);
 }
 
 void RecordAlways(const void* block, size_t size, Layer layer, MemoryId memory) {

@@ -31,6 +31,10 @@ inline bool SkipSample(size_t size) { return t_thread.sampler.Skip(size); }
 void RecordIfDue(const void* block, size_t size, Layer layer = Layer::kHeap,
                  MemoryId memory = kHostMemory);
 
+// Likewise for one of Python's small objects. In exact mode they are most of all blocks, so there
+// they get no native stack.
+void RecordObjectIfDue(const void* block, size_t size);
+
 // Records the block without sampling. `block` need only be a unique multiple of 4, not readable.
 void RecordAlways(const void* block, size_t size, Layer layer, MemoryId memory);
 

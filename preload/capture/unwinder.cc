@@ -1,46 +1,24 @@
 #include "preload/capture/unwinder.h"
 
-#include <algorithm>
-#include <atomic>
-
 #include "preload/capture/frame_rule.h"
-#include "preload/capture/loaded_code.h"
+#include "preload/capture/memo.h"
 #include "preload/capture/safe_read.h"
 
 namespace tfmemtrace {
 namespace {
 
-// Holds the address XOR the rule, so an entry that is torn between two writers matches nothing.
-struct CachedRule {
-  std::atomic<uint64_t> check;
-  std::atomic<uint64_t> bits;
-};
-
-constexpr size_t kWays = 4;
-constexpr int kBucketBits = 13;
-alignas(64) constinit std::array<CachedRule, kWays << kBucketBits> g_rules{};
+constinit Memo<12, 4> g_rules;  // By return address.
 constinit CodeRange g_own_code;
 
-[[gnu::noinline]] FrameRule LearnAndCache(uintptr_t address, std::span<CachedRule> bucket) {
-  constinit static std::atomic<uint32_t> evictions = 0;
+[[gnu::noinline]] FrameRule LearnAndCache(uintptr_t address) {
   const FrameRule rule = LearnFrameRule(address);
-  if (rule.kind() == FrameRule::kRetry) return rule;
-  auto entry = std::ranges::find_if(
-      bucket, [](const CachedRule& way) { return way.check.load(std::memory_order_relaxed) == 0; });
-  if (entry == bucket.end()) entry = bucket.begin() + evictions++ % kWays;
-  entry->bits.store(rule.bits(), std::memory_order_relaxed);
-  entry->check.store(address ^ rule.bits(), std::memory_order_relaxed);
+  if (rule.kind() != FrameRule::kRetry) g_rules.Put(address, rule.bits());
   return rule;
 }
 
 FrameRule RuleFor(uintptr_t address) {
-  const std::span bucket(&g_rules[(address * 0x9e3779b97f4a7c15 >> (64 - kBucketBits)) * kWays],
-                         kWays);
-  for (const CachedRule& way : bucket) {
-    const uint64_t bits = way.bits.load(std::memory_order_relaxed);
-    if ((way.check.load(std::memory_order_relaxed) ^ bits) == address) return FrameRule(bits);
-  }
-  return LearnAndCache(address, bucket);
+  const uint64_t bits = g_rules.Find(address);
+  return bits != 0 ? FrameRule(bits) : LearnAndCache(address);
 }
 
 // The pages around this thread's stack pointer that are known to be readable. Asking glibc for
@@ -92,7 +70,7 @@ struct Registers {
 
 }  // namespace
 
-[[gnu::noinline]] void NativeStack::Capture() {
+[[gnu::noinline]] void NativeStack::Capture(const CodeRange& last) {
   Registers now = {reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()),
                    *static_cast<uintptr_t*>(__builtin_frame_address(0)),
                    reinterpret_cast<uintptr_t>(__builtin_return_address(0))};
@@ -100,6 +78,7 @@ struct Registers {
   // Our own frames take steps but no room, so the steps need a bound of their own.
   for (size_t step = 0; step < 2 * frames_.size() && size < frames_.size(); ++step) {
     if (!g_own_code.Contains(now.return_address)) frames_[size++] = now.return_address;
+    if (last.Contains(now.return_address)) break;
     const FrameRule rule = RuleFor(now.return_address);
     truncated_ = rule.kind() != FrameRule::kOutermost;
     Registers caller;
@@ -121,12 +100,6 @@ bool InitializeUnwinder() {
   return LoadLibunwind();
 }
 
-void ForgetFrameRules() {
-  for (CachedRule& entry : g_rules) {
-    if (entry.check.load(std::memory_order_relaxed) != 0) {
-      entry.check.store(0, std::memory_order_relaxed);
-    }
-  }
-}
+void ForgetFrameRules() { g_rules.Clear(); }
 
 }  // namespace tfmemtrace

@@ -6,14 +6,15 @@
 #include <cstdint>
 #include <span>
 
+#include "preload/capture/loaded_code.h"
 #include "proto/framing.h"
 
 namespace tfmemtrace {
 
 class NativeStack {
  public:
-  // Leaves out this library's own frames.
-  void Capture();
+  // Leaves out this library's own frames, and ends at the first frame that is in `last`.
+  void Capture(const CodeRange& last);
 
   std::span<const uintptr_t> frames() const { return {frames_.data(), size_}; }
   bool truncated() const { return truncated_; }

@@ -71,22 +71,40 @@ void* Attempt(size_t size, align_val_t alignment, NoThrow = std::nothrow) {
 }
 
 template <Symbol Name, typename... Options>
-[[gnu::always_inline]] inline void* New(size_t size, std::type_identity_t<Options>... options) {
-  if (g_route != Route::kAllocator && ShouldForward()) [[unlikely]] {
-    if (auto* next = NextOperator<Name, void*(size_t, Options...)>()) {
-      return next(size, options...);
-    }
-  }
+[[gnu::always_inline]] inline void* NewFromAllocator(const void* caller, size_t size,
+                                                     Options... options) {
   if (void* const block = Attempt(size, options...)) [[likely]] {
     return block;
   }
-  return Retry<Options...>(Name.name, __builtin_return_address(0), size, options...);
+  return Retry<Options...>(Name.name, caller, size, options...);
+}
+
+// These two are apart so that the usual route saves no registers for them.
+template <Symbol Name, typename... Options>
+[[gnu::noinline]] void* ForwardNew(const void* caller, size_t size, Options... options) {
+  auto* const next = ShouldForward() ? NextOperator<Name, void*(size_t, Options...)>() : nullptr;
+  if (next != nullptr) return next(size, options...);
+  return NewFromAllocator<Name, Options...>(caller, size, options...);
+}
+
+template <Symbol Name, typename... Options>
+[[gnu::noinline]] void ForwardDelete(void* block, Options... options) {
+  if (auto* next = NextOperator<Name, void(void*, Options...)>()) return next(block, options...);
+  Free(block);
+}
+
+template <Symbol Name, typename... Options>
+[[gnu::always_inline]] inline void* New(size_t size, std::type_identity_t<Options>... options) {
+  if (g_route != Route::kAllocator) [[unlikely]] {
+    return ForwardNew<Name, Options...>(__builtin_return_address(0), size, options...);
+  }
+  return NewFromAllocator<Name, Options...>(__builtin_return_address(0), size, options...);
 }
 
 template <Symbol Name, typename... Options>
 [[gnu::always_inline]] inline void Delete(void* block, std::type_identity_t<Options>... options) {
   if (g_route == Route::kForward) [[unlikely]] {
-    if (auto* next = NextOperator<Name, void(void*, Options...)>()) return next(block, options...);
+    return ForwardDelete<Name, Options...>(block, options...);
   }
   Free(block);
 }

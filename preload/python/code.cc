@@ -1,12 +1,12 @@
 #include "preload/python/code.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <optional>
 #include <string_view>
 
 #include "preload/capture/facts.h"
+#include "preload/capture/memo.h"
 #include "preload/python/interpreter.h"
 #include "preload/python/line_table.h"
 #include "preload/python/text.h"
@@ -14,38 +14,17 @@
 namespace tfmemtrace::python {
 namespace {
 
-// One remembered id. Threads race to store here, and the halves of two stores fail the check.
-// Nobody stores the id of a dying object, as only a running frame's code is asked about.
-class alignas(16) IdSlot {
- public:
-  Id Find(uintptr_t code) const {
-    const Id id = id_.load(std::memory_order_relaxed);
-    return (id ^ check_.load(std::memory_order_relaxed)) == code ? id : 0;
-  }
-  void Store(uintptr_t code, Id id) {
-    id_.store(id, std::memory_order_relaxed);
-    check_.store(id ^ code, std::memory_order_relaxed);
-  }
-
- private:
-  std::atomic<Id> id_{0};
-  std::atomic<uint64_t> check_{0};
-};
-
-constexpr int kSlotBits = 12;
-constinit std::array<IdSlot, size_t{1} << kSlotBits> g_ids;
-
-IdSlot& SlotOf(uintptr_t code) { return g_ids[(code * 0x9e3779b97f4a7c15) >> (64 - kSlotBits)]; }
+// By address. Nobody puts the id of a dying object, as only a running frame's code is asked about.
+constinit Memo<11, 4> g_ids;
+constinit std::atomic<uint64_t> g_epoch = 0;
 
 constinit Destructor g_destroy_code = nullptr;
 using Callback = void (*)();
 constinit Callback g_also = nullptr;
 
 void DestroyCode(void* object) {
-  const auto code = reinterpret_cast<uintptr_t>(object);
-  if (SlotOf(code).Find(code) != 0) {
-    SlotOf(code).Store(0, 0);
-  }
+  g_ids.Erase(reinterpret_cast<uintptr_t>(object));
+  StartCodeEpoch();
   g_also();
   g_destroy_code(object);
 }
@@ -70,16 +49,26 @@ std::optional<Source> ReadSource(uintptr_t code) {
   return g_interpreter.is_finalizing() == 0 ? std::optional(source) : std::nullopt;
 }
 
+bool IsImportDetail(const Source& source) {
+  return source.file.units.starts_with("<frozen importlib._bootstrap") &&
+         source.name.units != "_find_and_load" && source.name.units != "exec_module";
+}
+
+Id Hash(const Source& source) {
+  Id id = Mix(HashBytes(source.lines), source.first_line);
+  for (const Text& text : {source.file, source.name}) {
+    id = Mix(Mix(id, text.width), HashBytes(text.units));
+  }
+  return id;
+}
+
 [[gnu::noinline]] Id HashAndRemember(uintptr_t code) {
   const std::optional<Source> source = ReadSource(code);
   if (!source) {
     return 0;
   }
-  Id id = Mix(HashBytes(source->lines), source->first_line);
-  for (const Text& text : {source->file, source->name}) {
-    id = Mix(Mix(id, text.width), HashBytes(text.units));
-  }
-  SlotOf(code).Store(code, id);
+  const Id id = IsImportDetail(*source) ? kImportDetail : Hash(*source);
+  g_ids.Put(code, id);
   return id;
 }
 
@@ -92,9 +81,13 @@ void WatchCodeObjects(void (*also)()) {
 }
 
 Id CodeId(uintptr_t code) {
-  const Id id = SlotOf(code).Find(code);
+  const Id id = g_ids.Find(code);
   return id != 0 ? id : HashAndRemember(code);
 }
+
+// Relaxed accesses do: the GIL orders a death before any frame of the next code at that address.
+uint64_t CodeEpoch() { return g_epoch.load(std::memory_order_relaxed); }
+void StartCodeEpoch() { g_epoch.fetch_add(1, std::memory_order_relaxed); }
 
 void DefineCodeFrame(Id id, Id caller, uintptr_t code, int64_t offset) {
   if (const std::optional<Source> source = ReadSource(code)) {

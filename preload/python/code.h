@@ -15,6 +15,14 @@ void WatchCodeObjects(void (*also)());
 // an eval that is repeated keeps its own. 0 once Python is finalising.
 Id CodeId(uintptr_t code);
 
+// The id of importlib's inner functions, which no hash equals. Stacks leave them out, as Python's
+// tracebacks do: they would be most of a trace's frames.
+inline constexpr Id kImportDetail = 2;
+
+// Within an epoch, an address stands for one code object, and what was defined stays so.
+uint64_t CodeEpoch();
+void StartCodeEpoch();
+
 // Defines a frame that is at byte `offset` of the code's instructions.
 void DefineCodeFrame(Id id, Id caller, uintptr_t code, int64_t offset);
 

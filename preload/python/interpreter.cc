@@ -57,6 +57,9 @@ const char* Bind(std::string_view version, Interpreter& found) {
   if (Field<size_t>(found.code_type, kTypeBasicSize) != found.layout->code_size) {
     return "is a modified build";
   }
+  if (void* loop = nullptr; FindSymbol("_PyEval_EvalFrameDefault", loop)) {
+    found.bytecode_loop = RangeOfFunction(loop);
+  }
   return nullptr;
 }
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "preload/capture/loaded_code.h"
 #include "preload/python/layout.h"
 
 namespace tfmemtrace::python {
@@ -13,6 +14,7 @@ namespace tfmemtrace::python {
 struct Interpreter {
   const Layout* layout = nullptr;  // Null unless the interpreter is one that we can read.
   uintptr_t code_type = 0;
+  CodeRange bytecode_loop;
   void* (*this_thread_state)() = nullptr;
   int (*is_finalizing)() = nullptr;
 };

@@ -57,7 +57,7 @@ bool IsSmall(size_t size) { return size - 1 < g_largest_small; }
 template <Domain kDomain>
 [[gnu::noinline]] void* MallocAndRecord(void* context, size_t size) {
   void* block = g_next[kDomain].malloc(context, size);
-  RecordIfDue(block, size);
+  RecordObjectIfDue(block, size);
   return block;
 }
 
@@ -76,7 +76,7 @@ void* Calloc(void* context, size_t count, size_t size) {
     return g_next[kDomain].calloc(context, count, size);
   }
   void* block = g_next[kDomain].calloc(context, count, size);
-  RecordIfDue(block, total);
+  RecordObjectIfDue(block, total);
   return block;
 }
 
@@ -91,7 +91,7 @@ void* ResizeAndRecord(void* context, void* block, size_t size) {
     block = g_next[kDomain].realloc(context, block, size);
   }
   if (!SkipSample(size)) {
-    RecordIfDue(block, size);
+    RecordObjectIfDue(block, size);
   }
   return block;
 }

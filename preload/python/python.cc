@@ -16,10 +16,15 @@ void Initialize() {
   }
 }
 
+const CodeRange& BytecodeLoop() { return g_interpreter.bytecode_loop; }
+
 bool IsFinalizing() {
   return g_interpreter.layout != nullptr && g_interpreter.is_finalizing() != 0;
 }
 
-void AfterFork() { Reader::ForgetAll(); }
+void AfterFork() {
+  Reader::ForgetAll();
+  StartCodeEpoch();
+}
 
 }  // namespace tfmemtrace::python

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/capture/hash.h"
+#include "preload/capture/loaded_code.h"
 
 namespace tfmemtrace::python {
 
@@ -14,6 +15,9 @@ void AfterFork();
 // Defines the calling thread's Python stack and returns its innermost frame, or 0 if it has none.
 // Safe inside malloc: no GIL, reference count, lock or allocation.
 Id CaptureStack();
+
+// The native function that runs bytecode. Empty if it is unknown.
+const CodeRange& BytecodeLoop();
 
 // Whether the interpreter knows the calling thread, even if that has no frame yet. Equally safe.
 bool IsPythonThread();

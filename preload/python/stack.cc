@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "preload/capture/facts.h"
+#include "preload/capture/memo.h"
 #include "preload/python/code.h"
 #include "preload/python/interpreter.h"
 #include "preload/python/python.h"
@@ -19,6 +20,14 @@ namespace {
 // either end: frames link outwards, but callers must be defined first.
 constexpr uint64_t kBase = 0x9fb21c651e98df25;
 
+constexpr uint64_t kInverseOfBase = 0x2ab9c720d1024ad;
+static_assert(kBase * kInverseOfBase == 1);
+
+constexpr int kMostLinks = 4 * framing::kMaxPythonDepth;  // Ends a cycle of frames.
+
+// The stacks that are defined, by Fingerprint.
+constinit Memo<11, 4> g_stacks;
+
 Id IdOf(uint64_t sum) { return Mix(0, sum); }
 
 // Steps outwards through the frames that a traceback would show.
@@ -30,7 +39,7 @@ class Frames {
     while (next_ != 0 && links_left_-- > 0) {
       frame_ = next_;
       next_ = Field(frame_, layout_.frame_caller);
-      if (Read()) {
+      if (Read() && (code_id_ = CodeId(code_)) != kImportDetail) {
         return true;
       }
     }
@@ -40,7 +49,7 @@ class Frames {
   uintptr_t frame() const { return frame_; }
   uintptr_t code() const { return code_; }
   int64_t offset() const { return offset_; }
-  uint64_t Hash() const { return Mix(CodeId(code_), offset_); }
+  uint64_t Hash() const { return Mix(code_id_, offset_); }
 
  private:
   // False for a frame that is a shim, half built or being torn down.
@@ -67,9 +76,10 @@ class Frames {
 
   const Layout& layout_;
   uintptr_t next_;
-  int links_left_ = 4 * framing::kMaxPythonDepth;  // Ends a cycle of frames that are all skipped.
+  int links_left_ = kMostLinks;
   uintptr_t frame_ = 0;
   uintptr_t code_ = 0;
+  Id code_id_ = 0;
   int64_t offset_ = 0;
 };
 
@@ -92,12 +102,27 @@ uintptr_t InnermostFrame(uintptr_t thread) {
   return FinalizingSinceRead() ? 0 : frame;
 }
 
-// Defines the `depth` innermost frames, callers first. A small stack has no room for them all, so
-// it walks the chain again for each batch.
-[[gnu::noinline]] void DefineStack(uintptr_t innermost, size_t depth) {
+// Tells stacks apart within an epoch, from the frames alone: several times faster than Frames,
+// which reads each one's code too.
+uint64_t Fingerprint(uintptr_t frame) {
+  const Layout layout = *g_interpreter.layout;
+  uint64_t hash = CodeEpoch();
+  for (int links = 0; frame != 0 && links < kMostLinks; ++links) {
+    const uint64_t place = layout.frame_owner == kNone
+                               ? Field<uint32_t>(frame, layout.frame_instruction)
+                               : Field(frame, layout.frame_instruction) << 8 |
+                                     Field<uint8_t>(frame, layout.frame_owner);
+    hash = Mix(hash, Mix(Field(frame, layout.frame_code), place));
+    frame = Field(frame, layout.frame_caller);
+  }
+  return hash;
+}
+
+// Defines the `depth` innermost frames, callers first, on top of the stack whose sum is `sum`. A
+// small thread's stack has no room for them all, so it walks the chain again for each batch.
+void DefineFrames(uintptr_t innermost, size_t depth, uint64_t sum) {
   std::array<uintptr_t, 32> batch;
-  uint64_t sum = 0;
-  Id caller = 0;
+  Id caller = sum != 0 ? IdOf(sum) : 0;
   while (depth > 0) {
     const size_t first = depth - std::min(depth, batch.size());
     Frames frames(innermost);
@@ -112,15 +137,32 @@ uintptr_t InnermostFrame(uintptr_t thread) {
       frame.Next();
       sum = frame.Hash() + kBase * sum;
       const Id id = IdOf(sum);
+      DefineCodeFrame(id, caller, frame.code(), frame.offset());
       if (!IsDefined(id)) {
-        DefineCodeFrame(id, caller, frame.code(), frame.offset());
-        if (!IsDefined(id)) {
-          return;  // Dropped. Had we gone on, no later sample would see that it is missing.
-        }
+        return;  // Dropped. Had we gone on, no later sample would see that it is missing.
       }
       caller = id;
     }
   }
+}
+
+[[gnu::noinline]] Id DefineStack(uintptr_t innermost) {
+  uint64_t sum = 0;
+  uint64_t power = 1;
+  size_t depth = 0;
+  for (Frames frames(innermost); depth < framing::kMaxPythonDepth && frames.Next(); ++depth) {
+    sum += frames.Hash() * power;
+    power *= kBase;
+  }
+  const Id id = depth != 0 ? IdOf(sum) : 0;
+  // Takes frames off until what is left is defined, and so are its callers.
+  size_t missing = 0;
+  for (Frames frames(innermost); missing < depth && !IsDefined(IdOf(sum)) && frames.Next();) {
+    sum = (sum - frames.Hash()) * kInverseOfBase;
+    ++missing;
+  }
+  DefineFrames(innermost, missing, sum);
+  return id;
 }
 
 }  // namespace
@@ -135,19 +177,16 @@ Id CaptureStack() {
   }
   const Reader reader;
   const uintptr_t innermost = InnermostFrame(thread);
-  uint64_t sum = 0;
-  uint64_t power = 1;
-  size_t depth = 0;
-  for (Frames frames(innermost); depth < framing::kMaxPythonDepth && frames.Next(); ++depth) {
-    sum += frames.Hash() * power;
-    power *= kBase;
-  }
-  if (depth == 0) {
+  if (innermost == 0) {
     return 0;
   }
-  const Id id = IdOf(sum);
-  if (!IsDefined(id)) {
-    DefineStack(innermost, depth);
+  const uint64_t fingerprint = Fingerprint(innermost);
+  if (const Id known = g_stacks.Find(fingerprint)) {
+    return known;
+  }
+  const Id id = DefineStack(innermost);
+  if (id != 0 && IsDefined(id)) {
+    g_stacks.Put(fingerprint, id);
   }
   return id;
 }

@@ -141,8 +141,7 @@ void Encoder::AddText(Id id, std::string_view text) {
   Message(bytes_, kTexts).Hash(1, id).Bytes(2, text);
 }
 
-void Encoder::Add(const Record<FrameEvent>& record) {
-  const FrameEvent& frame = record.event;
+void Encoder::Add(const FrameEvent& frame) {
   Message(bytes_, kFrames)
       .Hash(1, frame.id)
       .Hash(2, frame.caller)

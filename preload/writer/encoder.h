@@ -59,7 +59,7 @@ class Encoder {
  public:
   void Add(const ProcessFacts& process);
   void Add(const Record<TextEvent>& record) { AddText(record.event.id, record.text()); }
-  void Add(const Record<FrameEvent>& record);
+  void Add(const FrameEvent& frame);
   void Add(const Record<OpEvent>& record);
   void Add(const Record<StageEvent>& record);
   void Add(const Record<NoteEvent>& record);

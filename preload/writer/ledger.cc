@@ -29,9 +29,21 @@ Site& Ledger::Intern(const Origin& origin, std::span<const uintptr_t> stack) {
     key = Mix(key, id);
   }
   for (const uintptr_t address : stack) key = Mix(key, address);
-  const auto [entry, added] = sites_.try_emplace(key);
-  if (added) entry->second = {key, origin, {stack.begin(), stack.end()}};
-  return entry->second;
+  Site& site = FindSite(key);
+  if (site.key == 0) site = {key, key, origin, {stack.begin(), stack.end()}};
+  return site;
+}
+
+Site& Ledger::FindSite(Id key) {
+  uint32_t& place = index_[key];
+  if (place != IdIndex::kNew) return sites_[place];
+  if (forgotten_.empty()) {
+    place = sites_.size();
+    return sites_.emplace_back();
+  }
+  place = forgotten_.back();
+  forgotten_.pop_back();
+  return sites_[place];
 }
 
 void Ledger::Allocate(const Record<AllocationEvent>& record) {
@@ -54,10 +66,10 @@ void Ledger::HandOff(const HandOffEvent& event, uint64_t time) {
   if (block.site == nullptr || block.held_for_good) return;
   block.held_for_good = event.for_good;
   Site& from = *block.site;
-  const auto [entry, added] =
-      sites_.try_emplace(Mix(Mix(from.origin_key, event.holder), event.receiver));
-  Site& to = entry->second;
-  if (added) to = {from.origin_key, from.origin, from.stack, event.holder, event.receiver};
+  const Id key = Mix(Mix(from.origin_key, event.holder), event.receiver);
+  Site& to = FindSite(key);
+  if (to.key == 0)
+    to = {key, from.origin_key, from.origin, from.stack, event.holder, event.receiver};
   if (&to == &from) return;
   const Level level = LevelOf(block.size, block.interval);
   Change(from, level, -1);
@@ -174,13 +186,23 @@ Changes Ledger::TakeChanges() {
 }
 
 void Ledger::ForgetIdleSites() {
-  if (sites_.size() < sweep_at_) return;
-  const auto idle = [](const Site& site) { return !site.dirty && site.live.blocks == 0; };
+  if (index_.size() < sweep_at_) return;
+  index_.Clear();
+  forgotten_.clear();
   size_t written = 0;
-  std::erase_if(sites_, [&](const auto& entry) {
-    return idle(entry.second) && (entry.second.id == 0 || ++written > kIdleWrittenSites);
-  });
-  sweep_at_ = sites_.size() + std::max(kSitesBetweenSweeps, sites_.size() / 4);
+  for (uint32_t place = 0; place < sites_.size(); ++place) {
+    Site& site = sites_[place];
+    const bool idle = !site.dirty && site.live.blocks == 0;
+    if (idle && (site.id == 0 || ++written > kIdleWrittenSites)) {
+      site = {};
+      forgotten_.push_back(place);
+    } else {
+      index_[site.key] = place;
+    }
+  }
+  // A sweep visits the forgotten places too, so they may as well fill first.
+  sweep_at_ =
+      std::max(sites_.size(), index_.size() + std::max(kSitesBetweenSweeps, index_.size() / 2));
 }
 
 }  // namespace tfmemtrace

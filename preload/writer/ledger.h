@@ -4,14 +4,15 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <memory>
 #include <span>
-#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
 #include "preload/capture/events.h"
+#include "preload/writer/id_index.h"
 #include "proto/framing.h"
 
 namespace tfmemtrace {
@@ -27,7 +28,8 @@ struct Level {
 };
 
 struct Site {
-  Id origin_key;
+  Id key = 0;  // 0 if the site has been forgotten.
+  Id origin_key = 0;
   Origin origin;
   std::vector<uintptr_t> stack;
   Id holder = 0;
@@ -106,6 +108,7 @@ class Ledger {
     uint64_t peak_time = 0;
   };
 
+  Site& FindSite(Id key);  // A new one has no key yet.
   Block& BlockAt(uint32_t slot);
   void Change(Site& site, const Level& level, int sign);
   void Add(Site& site, const Level& level, uint64_t time);
@@ -113,7 +116,9 @@ class Ledger {
   Peak DescribePeak(MemoryId id) const;
   void ForgetIdleSites();
 
-  std::unordered_map<Id, Site> sites_;
+  std::deque<Site> sites_;
+  std::vector<uint32_t> forgotten_;  // Places in `sites_` to use again.
+  IdIndex index_;
   std::vector<Site*> dirty_;
   std::vector<std::unique_ptr<BlockPage>> blocks_;
   std::map<uintptr_t, Mapping> mappings_;

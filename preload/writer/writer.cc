@@ -28,6 +28,10 @@ constexpr uint64_t kOwnThreads = 2;
 constexpr size_t kChunkBytes = 512 << 10;
 constexpr size_t kEntriesPerTick = 20'000;
 
+// In frames, of about 60 bytes each.
+constexpr size_t kBacklog = 12'000;
+constexpr size_t kExactBacklog = 1'500'000;
+
 template <typename Event>
 const Record<Event>& As(const void* record) {
   return *static_cast<const Record<Event>*>(record);
@@ -71,7 +75,14 @@ std::string ShellQuote(const std::string& word) {
 }  // namespace
 
 Writer::Writer(WriterRequests& requests, bool forked)
-    : requests_(requests), interval_(ReadClocks(0)), wanted_(g_channel.exact()) {
+    : requests_(requests),
+      interval_(ReadClocks(0)),
+      frames_(g_channel.exact() ? kExactBacklog : kBacklog,
+              [this](const FrameEvent& frame) {
+                encoder_.Add(frame);
+                FlushIfLarge();
+              }),
+      wanted_(g_channel.exact()) {
   encoder_.Add(DescribeProcess(forked));
 }
 
@@ -154,16 +165,18 @@ void Writer::Consume(const void* record) {
       encoder_.Add(As<TextEvent>(record));
       break;
     case EventType::kFrame:
-      encoder_.Add(As<FrameEvent>(record));
+      frames_.Add(As<FrameEvent>(record).event);
       break;
     case EventType::kOp:
       encoder_.Add(As<OpEvent>(record));
       break;
     case EventType::kStage:
+      frames_.Require(As<StageEvent>(record).event.built_at);
       encoder_.Add(As<StageEvent>(record));
       break;
     case EventType::kCount: {
       const CountEvent& count = As<CountEvent>(record).event;
+      frames_.Require(count.frame);
       tick_.counts[{count.counter, count.frame, count.stage}] += count.change;
       break;
     }
@@ -173,7 +186,7 @@ void Writer::Consume(const void* record) {
       break;
   }
   if (IsTickFull()) CutTick(header.time, false);
-  if (encoder_.bytes().size() >= kChunkBytes) Flush();
+  FlushIfLarge();
 }
 
 void Writer::Fail(const Record<FailureEvent>& record) {
@@ -226,7 +239,7 @@ void Writer::CutTick(uint64_t time, bool current) {
   tick_.lost_other += g_channel.losses.facts.exchange(0);
   encoder_.Add(tick_);
   tick_ = {};
-  if (encoder_.bytes().size() >= kChunkBytes) Flush();
+  FlushIfLarge();
 }
 
 void Writer::RefreshDefinitions() {
@@ -242,8 +255,12 @@ void Writer::RefreshDefinitions() {
 
 void Writer::Define(Site& site) {
   if (site.id != 0) return;
+  const Origin& origin = site.origin;
+  for (const Id frame : {origin.python, origin.thread_origin, origin.launch, site.receiver}) {
+    frames_.Require(frame);
+  }
   encoder_.Add(site, modules_);
-  if (encoder_.bytes().size() >= kChunkBytes) Flush();
+  FlushIfLarge();
 }
 
 void Writer::PollTotals() {
@@ -253,6 +270,10 @@ void Writer::PollTotals() {
                      memory.limit};
     if (std::exchange(written, now) != now) tick_.totals.push_back(now);
   }
+}
+
+void Writer::FlushIfLarge() {
+  if (encoder_.bytes().size() >= kChunkBytes) Flush();
 }
 
 void Writer::Flush() {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "preload/writer/encoder.h"
+#include "preload/writer/frame_backlog.h"
 #include "preload/writer/interval_control.h"
 #include "preload/writer/ledger.h"
 #include "preload/writer/modules.h"
@@ -43,6 +44,7 @@ class Writer {
   void RefreshDefinitions();
   void Define(Site& site);
   void PollTotals();
+  void FlushIfLarge();
   void Flush();
   void Stop(const std::string& reason);
   std::string Farewell() const;
@@ -53,6 +55,7 @@ class Writer {
   SystemProbe probe_;
   IntervalControl interval_;
   Encoder encoder_;
+  FrameBacklog frames_;
   TraceFile file_;
 
   Tick tick_;  // The next one, as far as it is known.
