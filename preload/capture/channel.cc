@@ -5,7 +5,7 @@
 namespace tfmemtrace {
 namespace {
 
-constexpr size_t kRingBytes = 4 << 20;
+constexpr size_t kRingBytes = 2 << 20;
 constexpr size_t kExactRingBytes = 16 << 20;
 constexpr uint64_t kExactWaitMilliseconds = 1000;
 

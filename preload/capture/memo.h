@@ -33,7 +33,7 @@ class Memo {
     bucket[way].check.store(key ^ value, std::memory_order_release);
   }
 
-  // No other thread may be putting this key.
+  // A Put of the same key on another thread may outlive it.
   void Erase(uint64_t key) {
     for (Entry& entry : buckets_[Index(key)]) {
       const uint64_t check = entry.check.load(std::memory_order_relaxed);

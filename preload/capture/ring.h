@@ -2,6 +2,7 @@
 // come out in the order in which they were reserved.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -25,6 +26,8 @@ class Ring {
   // Positions only rise. A record has been consumed once consumed() reaches a later reserved().
   uint64_t reserved() const { return head_.load(std::memory_order_relaxed); }
   uint64_t consumed() const { return tail_.load(std::memory_order_relaxed); }
+
+  size_t touched() const { return std::min(reserved() * sizeof(uint64_t), capacity()); }
 
   size_t used() const {
     const uint64_t tail = tail_.load(std::memory_order_acquire);  // First, so that head >= tail.

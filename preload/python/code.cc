@@ -9,6 +9,7 @@
 #include "preload/capture/memo.h"
 #include "preload/python/interpreter.h"
 #include "preload/python/line_table.h"
+#include "preload/python/python.h"
 #include "preload/python/text.h"
 
 namespace tfmemtrace::python {
@@ -51,7 +52,7 @@ std::optional<Source> ReadSource(uintptr_t code) {
 
 bool IsImportDetail(const Source& source) {
   return source.file.units.starts_with("<frozen importlib._bootstrap") &&
-         source.name.units != "_find_and_load" && source.name.units != "exec_module";
+         source.name.units != kImportFunction && source.name.units != "exec_module";
 }
 
 Id Hash(const Source& source) {
@@ -91,8 +92,8 @@ void StartCodeEpoch() { g_epoch.fetch_add(1, std::memory_order_relaxed); }
 
 void DefineCodeFrame(Id id, Id caller, uintptr_t code, int64_t offset) {
   if (const std::optional<Source> source = ReadSource(code)) {
-    const int64_t line =
-        source->first_line + LineDelta(g_interpreter.layout->line_format, source->lines, offset);
+    const int64_t line = source->first_line + LineDelta(g_interpreter.layout->line_format,
+                                                        CodeId(code), source->lines, offset);
     const Id file = DefineAsUtf8(source->file);
     const Id name = DefineAsUtf8(source->name);
     // If a full ring dropped a name, leave the frame undefined, so that the next sample retries.

@@ -1,10 +1,15 @@
 // What the rest of the preload needs from CPython.
 #pragma once
 
+#include <string_view>
+
 #include "preload/capture/hash.h"
 #include "preload/capture/loaded_code.h"
 
 namespace tfmemtrace::python {
+
+// A stack has a frame of this function for each import that is under way.
+inline constexpr std::string_view kImportFunction = "_find_and_load";
 
 // Looks for an interpreter. Runs in the library's constructor, under a Suspension.
 void Initialize();

@@ -2,25 +2,31 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tfmemtrace {
 namespace {
 
-// Samples are paid for mostly out of the job's CPU time. An idle job can afford a few all the same.
-constexpr double kSamplesPerCpuSecond = 600;
-constexpr double kSamplesPerSecond = 200;
-constexpr double kThriftWhileLevel = 6;
+// What samples may cost. They are paid for mostly out of the job's CPU time, but an idle job can
+// afford a few all the same. Beyond `coarse` a small leak takes long to show, so only a cost of
+// kOverspend times the budget justifies it.
+struct Budget {
+  double per_cpu_second;
+  double per_second;
+  double finest;
+  double coarse;
+};
+constexpr Budget kWhileGrowing = {300, 100, 16 << 10, 512 << 10};
+constexpr Budget kWhileLevel = {50, 20, 16 << 10, 2 << 20};
+constexpr Budget kWhileUnjudged = {50, 20, 2 << 20, 2 << 20};
+constexpr double kOverspend = 8;
+constexpr double kCoarsest = 8 << 20;
+constexpr uint64_t kAfterStart = 256 << 10;
+
 constexpr uint64_t kLeastRise = 256 << 10;
 constexpr uint64_t kRiseMilliseconds = 1500;
-constexpr uint64_t kLongestStart = 20'000;
 constexpr uint64_t kWindowMilliseconds = 200;
-constexpr uint64_t kBurstSamples = 1000;
-
-// Beyond kCoarse a small leak takes long to show, so only a far higher cost justifies it.
-constexpr double kFinest = 16 << 10;
-constexpr double kCoarse = 512 << 10;
-constexpr double kCoarsest = 8 << 20;
-constexpr double kOverspend = 4;
+constexpr uint64_t kBurstSamples = 500;
 
 // Bounds the number of live samples, and with it our own memory.
 constexpr double kLiveSamples = 50'000;
@@ -36,21 +42,31 @@ bool IntervalControl::IsGrowing(uint64_t now, const Usage& usage) {
     compared_ = usage;
     compared_at_ = now;
   }
-  return now - rose_at_ < kRiseMilliseconds && !(usage.is_starting && now < kLongestStart);
+  return now - rose_at_ < kRiseMilliseconds;
 }
 
 uint64_t IntervalControl::Adapt(Clocks now, const Usage& usage) {
+  if (std::exchange(was_starting_, usage.is_starting) && !usage.is_starting) {
+    return StartWindow(now, kAfterStart);
+  }
   if (now.wall - start_.wall < kWindowMilliseconds && samples_ < kBurstSamples) return interval_;
-  const double budget = (static_cast<double>(now.cpu - start_.cpu) * kSamplesPerCpuSecond +
-                         static_cast<double>(now.wall - start_.wall + 1) * kSamplesPerSecond) /
-                        1000;
-  const double thrift = IsGrowing(now.wall, usage) ? 1 : kThriftWhileLevel;
+  const bool growing = IsGrowing(now.wall, usage);
+  const bool unjudged = usage.is_starting || usage.is_ending;
+  const Budget& budget = unjudged ? kWhileUnjudged : (growing ? kWhileGrowing : kWhileLevel);
+  const double allowed = (static_cast<double>(now.cpu - start_.cpu) * budget.per_cpu_second +
+                          static_cast<double>(now.wall - start_.wall + 1) * budget.per_second) /
+                         1000;
   const auto interval = static_cast<double>(interval_);
-  const double coarse = thrift == 1 ? kCoarse : 2 * kCoarse;
-  double wanted = interval * std::max(thrift * static_cast<double>(samples_) / budget, 0.25);
-  if (wanted > coarse) wanted = std::max({coarse, interval / 2, wanted / kOverspend});
+  // It falls slowly: a fine interval makes the burst after a lull dear.
+  double wanted = interval * std::max(static_cast<double>(samples_) / allowed, 0.5);
+  if (wanted > budget.coarse) wanted = std::max({budget.coarse, interval / 2, wanted / kOverspend});
   wanted = std::max(wanted, static_cast<double>(usage.live) / kLiveSamples);
-  interval_ = uint64_t{1} << std::lround(std::log2(std::clamp(wanted, kFinest, kCoarsest)));
+  const double power = std::log2(std::clamp(wanted, budget.finest, kCoarsest));
+  return StartWindow(now, uint64_t{1} << std::lround(power));
+}
+
+uint64_t IntervalControl::StartWindow(Clocks now, uint64_t interval) {
+  interval_ = interval;
   samples_ = 0;
   start_ = now;
   return interval_;

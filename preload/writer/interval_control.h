@@ -22,7 +22,9 @@ class IntervalControl {
     uint64_t resident = 0;
     uint64_t heap = 0;
     uint64_t pools = 0;
-    bool is_starting = false;  // TensorFlow is being imported, which is never judged.
+    // Neither TensorFlow's import nor Python's shutdown is judged.
+    bool is_starting = false;
+    bool is_ending = false;
   };
 
   explicit IntervalControl(Clocks start) : start_(start) {}
@@ -34,6 +36,7 @@ class IntervalControl {
 
  private:
   bool IsGrowing(uint64_t now, const Usage& usage);
+  uint64_t StartWindow(Clocks now, uint64_t interval);
 
   uint64_t interval_ = kFirst;
   uint64_t samples_ = 0;
@@ -41,6 +44,7 @@ class IntervalControl {
   Usage compared_;
   uint64_t compared_at_ = 0;
   uint64_t rose_at_ = 0;
+  bool was_starting_ = false;
 };
 
 }  // namespace tfmemtrace

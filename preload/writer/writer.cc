@@ -7,6 +7,7 @@
 #include "preload/capture/channel.h"
 #include "preload/capture/system_calls.h"
 #include "preload/capture/unwinder.h"
+#include "preload/python/python.h"
 #include "preload/settings.h"
 #include "preload/tensorflow/capabilities.h"
 #include "preload/writer/files.h"
@@ -22,6 +23,7 @@ constexpr uint64_t kTickMilliseconds = 200;
 constexpr uint64_t kUrgentTickMilliseconds = 1000;
 constexpr uint64_t kLateMilliseconds = 25;
 constexpr uint64_t kThreadCheckMilliseconds = 500;
+constexpr uint64_t kImportPauseMilliseconds = 2000;  // Loading its libraries takes so long.
 constexpr uint64_t kOwnThreads = 2;
 
 // Together these keep a chunk within framing::kMaxChunkBytes.
@@ -42,6 +44,10 @@ bool DeservesTrace(const Record<NoteEvent>& note) {
   const std::string_view name = note.text().substr(0, note.event.name_size);
   return note.event.kind == NoteEvent::kMark ||
          (note.event.kind == NoteEvent::kUnavailable && name == "heap");
+}
+
+bool IsImport(const FrameEvent& frame) {
+  return frame.function == HashBytes(python::kImportFunction);
 }
 
 IntervalControl::Clocks ReadClocks(uint64_t now) {
@@ -89,7 +95,8 @@ Writer::Writer(WriterRequests& requests, bool forked)
 const std::string& Writer::Run() {
   while (true) {
     const uint32_t round = g_channel.BeginRound();
-    const bool more = RunRound(g_channel.Now(CLOCK_MONOTONIC));
+    const bool summoned = std::exchange(last_round_, round) != round;
+    const bool more = RunRound(g_channel.Now(CLOCK_MONOTONIC), summoned);
     if (!more) g_channel.Close();
     g_channel.EndRound(round);
     if (!more) return last_words_;
@@ -98,7 +105,7 @@ const std::string& Writer::Run() {
   }
 }
 
-bool Writer::RunRound(uint64_t now) {
+bool Writer::RunRound(uint64_t now, bool summoned) {
   // Read before the ring is drained, so that the trace has all that came before the request.
   bool finish = requests_.finish;
   const bool checkpoint = requests_.checkpoint.exchange(false);
@@ -116,7 +123,11 @@ bool Writer::RunRound(uint64_t now) {
   if (wanted_ && (finish || checkpoint)) encoder_.Add(finish ? EndReason::kExit : EndReason::kExec);
   // An exec takes a moment, and a tick in that moment would undo the End.
   if (checkpoint) next_tick_ = now + kTickMilliseconds;
-  Flush();
+  // The early ticks share a write.
+  if (summoned || urgent || finish || checkpoint || next_tick_ > flush_by_) {
+    Flush();
+    if (wanted_) flush_by_ = last_tick_ + kTickMilliseconds;
+  }
   if (finish && !stopped_) last_words_ = Farewell();
   return !finish && !stopped_;
 }
@@ -166,6 +177,7 @@ void Writer::Consume(const void* record) {
       break;
     case EventType::kFrame:
       frames_.Add(As<FrameEvent>(record).event);
+      if (IsImport(As<FrameEvent>(record).event)) last_import_ = header.time;
       break;
     case EventType::kOp:
       encoder_.Add(As<OpEvent>(record));
@@ -201,12 +213,21 @@ void Writer::Fail(const Record<FailureEvent>& record) {
 void Writer::AdaptInterval(uint64_t now) {
   if (GetSettings().sample_interval) return;
   const SystemSample& system = probe_.last();
+  // Our own growth must not count: more samples would bring more of it.
+  const auto without = [](uint64_t total, uint64_t own) { return total - std::min(total, own); };
+  const uint64_t own = system.profiler + g_channel.ring.touched();
   IntervalControl::Usage usage{.live = static_cast<uint64_t>(ledger_.live_bytes()),
-                               .resident = system.rss - system.rss_files,
-                               .heap = system.heap.in_use,
-                               .is_starting = tensorflow::IsStarting()};
+                               .resident = without(system.rss, system.rss_files + own),
+                               .heap = without(system.heap.in_use, system.profiler),
+                               .is_starting = IsStarting(now),
+                               .is_ending = system.python_finalizing};
   for (const Totals& totals : written_totals_) usage.pools += totals.in_use;
   g_channel.interval.store(interval_.Adapt(ReadClocks(now), usage), std::memory_order_relaxed);
+}
+
+// A process may import TensorFlow, or inherit it, and never run an op.
+bool Writer::IsStarting(uint64_t now) const {
+  return tensorflow::IsStarting() && last_import_ && now < *last_import_ + kImportPauseMilliseconds;
 }
 
 bool Writer::IsTickFull() const {
@@ -216,8 +237,8 @@ bool Writer::IsTickFull() const {
 // Unless the tick is `current`, the kernel's figures would belong to a later time.
 void Writer::CutTick(uint64_t time, bool current) {
   tick_.time = last_tick_ = std::max(time, last_tick_);
-  next_tick_ =
-      last_tick_ + (time < kEarlyMilliseconds ? kEarlyTickMilliseconds : kTickMilliseconds);
+  const bool early = time < kEarlyMilliseconds && !IsStarting(time);
+  next_tick_ = last_tick_ + (early ? kEarlyTickMilliseconds : kTickMilliseconds);
   wanted_ |= ledger_.host_peak() >= kWorthTracingBytes || DescribeMemory(1);
   // A helper's changes stay in the ledger, in case it turns out to be more.
   if (!wanted_ && !IsTickFull()) return;

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,12 +34,13 @@ class Writer {
   const std::string& Run();
 
  private:
-  bool RunRound(uint64_t now);
+  bool RunRound(uint64_t now, bool summoned);
   void Drain();
   void Consume(const void* record);
   void Fail(const Record<FailureEvent>& record);
   void AdaptInterval(uint64_t now);
 
+  bool IsStarting(uint64_t now) const;
   bool IsTickFull() const;
   void CutTick(uint64_t time, bool current);
   void RefreshDefinitions();
@@ -61,10 +63,13 @@ class Writer {
   Tick tick_;  // The next one, as far as it is known.
   std::vector<Totals> written_totals_;
   uint64_t written_interval_ = 0;
+  uint32_t last_round_ = 0;
   uint64_t last_tick_ = 0;
   uint64_t next_tick_ = 0;
+  uint64_t flush_by_ = 0;
   uint64_t next_urgent_tick_ = 0;
   uint64_t next_thread_check_ = 0;
+  std::optional<uint64_t> last_import_;
   bool wanted_ = false;  // The process is no mere helper.
   bool urgent_ = false;
   bool stopped_ = false;
