@@ -11,6 +11,7 @@
 #include "preload/capture/system_calls.h"
 #include "preload/capture/unwinder.h"
 #include "preload/cuda/cupti.h"
+#include "preload/environment.h"
 #include "preload/hooks/next.h"
 #include "preload/log.h"
 #include "preload/python/python.h"
@@ -58,7 +59,7 @@ bool OpenChannel(bool forked) {
   if (!g_channel.Open(GetSettings().sample_interval.value_or(IntervalControl::kFirst))) {
     return false;
   }
-  NoteSettings();
+  NoteEnvironment();
   if (g_hiding_malloc != nullptr) NoteUnavailable("heap", DescribeHiddenHeap());
   return true;
 }

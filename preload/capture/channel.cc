@@ -38,6 +38,7 @@ bool Channel::Open(uint64_t first_interval) {
   interval = first_interval;
   if (exact()) addresses.ExpectMillions();
   start_ = ClockMilliseconds(CLOCK_MONOTONIC_COARSE);
+  start_unix_ms_ = ClockMilliseconds(CLOCK_REALTIME);
   open_.store(true, std::memory_order_release);
   return true;
 }

@@ -38,6 +38,8 @@ class Channel {
   bool exact() const { return interval.load(std::memory_order_relaxed) == kExactInterval; }
   bool crowded() const { return ring.used() > ring.capacity() / 4; }
   uint64_t Now(clockid_t clock = CLOCK_MONOTONIC_COARSE) const;
+  // Not from the coarse clock, by which a program could start before the one that ran it.
+  uint64_t start_unix_ms() const { return start_unix_ms_; }
 
   // Room for an event and its tail, or null. Commit or Cancel must follow.
   template <typename Event>
@@ -101,6 +103,7 @@ class Channel {
   std::atomic<uint32_t> summons_ = 0;
   std::atomic<uint32_t> answered_ = 0;
   uint64_t start_ = 0;
+  uint64_t start_unix_ms_ = 0;
 };
 
 [[gnu::visibility("hidden")]] extern constinit Channel g_channel;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "preload/capture/channel.h"
 #include "preload/capture/system_calls.h"
@@ -10,29 +9,6 @@
 
 namespace tfmemtrace {
 namespace {
-
-// Nothing else of the environment enters a trace.
-constexpr std::array kRecordedVariables = {"MALLOC_ARENA_MAX",
-                                           "MALLOC_MMAP_THRESHOLD_",
-                                           "MALLOC_TRIM_THRESHOLD_",
-                                           "PYTHONMALLOC",
-                                           "TF_ENABLE_ONEDNN_OPTS",
-                                           "TF_CPU_ALLOCATOR_USE_BFC",
-                                           "TF_GPU_ALLOCATOR",
-                                           "TF_FORCE_GPU_ALLOW_GROWTH",
-                                           "TF_CONFIG",
-                                           "TFMEMTRACE_TENSORFLOW",
-                                           "SLURM_PROCID",
-                                           "OMPI_COMM_WORLD_RANK",
-                                           "PMI_RANK",
-                                           "PMIX_RANK"};
-
-// The rest of TF_CONFIG lists every host, and may hold the job's arguments.
-std::string_view TaskIn(std::string_view config) {
-  const size_t task = config.rfind("\"task\"");
-  const size_t end = config.find('}', task);
-  return end != std::string_view::npos ? std::string_view(&config[task], end + 1 - task) : "";
-}
 
 constexpr size_t kWays = 4;
 constexpr size_t kDefinedSize = size_t{1} << 16;
@@ -116,15 +92,10 @@ void NoteUnavailable(std::string_view capability, std::string_view why) {
   SendNote(NoteEvent::kUnavailable, capability, why);
 }
 
-void NoteMark(std::string_view label) { SendNote(NoteEvent::kMark, label, {}); }
-
-void NoteSettings() {
-  for (const char* name : kRecordedVariables) {
-    const char* value = std::getenv(name);
-    if (value == nullptr) continue;
-    SendNote(NoteEvent::kSetting, name,
-             std::string_view(name) == "TF_CONFIG" ? TaskIn(value) : value);
-  }
+void NoteSetting(std::string_view name, std::string_view value) {
+  SendNote(NoteEvent::kSetting, name, value);
 }
+
+void NoteMark(std::string_view label) { SendNote(NoteEvent::kMark, label, {}); }
 
 }  // namespace tfmemtrace

@@ -44,9 +44,6 @@ void NoteAvailable(std::string_view capability, std::string_view version = {});
 void NoteUnavailable(std::string_view capability, std::string_view why);
 
 void NoteMark(std::string_view label);
-
-// Records the allocator, TensorFlow and rank variables. Runs at start-up, and should run again
-// once TensorFlow is at work, since scripts set them through os.environ.
-void NoteSettings();
+void NoteSetting(std::string_view name, std::string_view value);
 
 }  // namespace tfmemtrace

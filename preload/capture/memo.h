@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "preload/capture/address.h"
+
 namespace tfmemtrace {
 
 // An entry holds its key XOR its value, so one that is torn between two writers matches nothing.
@@ -15,7 +17,7 @@ class Memo {
  public:
   // 0 if the key is not there. Pairs with the release in Put.
   uint64_t Find(uint64_t key) const {
-    for (const Entry& entry : buckets_[Index(key)]) {
+    for (const Entry& entry : buckets_[Scatter(key, kBucketBits)]) {
       const uint64_t check = entry.check.load(std::memory_order_acquire);
       const uint64_t value = entry.value.load(std::memory_order_relaxed);
       if ((check ^ value) == key) return value;
@@ -25,7 +27,7 @@ class Memo {
 
   // Evicts another key if the bucket is full.
   void Put(uint64_t key, uint64_t value) {
-    Bucket& bucket = buckets_[Index(key)];
+    Bucket& bucket = buckets_[Scatter(key, kBucketBits)];
     size_t way = 0;
     while (way < kWays && bucket[way].value.load(std::memory_order_relaxed) != 0) ++way;
     if (way == kWays) way = evictions_.fetch_add(1, std::memory_order_relaxed) % kWays;
@@ -35,7 +37,7 @@ class Memo {
 
   // A Put of the same key on another thread may outlive it.
   void Erase(uint64_t key) {
-    for (Entry& entry : buckets_[Index(key)]) {
+    for (Entry& entry : buckets_[Scatter(key, kBucketBits)]) {
       const uint64_t check = entry.check.load(std::memory_order_relaxed);
       if ((check ^ entry.value.load(std::memory_order_relaxed)) == key) entry.Clear();
     }
@@ -61,8 +63,6 @@ class Memo {
     std::atomic<uint64_t> value;
   };
   using Bucket = std::array<Entry, kWays>;
-
-  static size_t Index(uint64_t key) { return key * 0x9e3779b97f4a7c15 >> (64 - kBucketBits); }
 
   alignas(64) std::array<Bucket, size_t{1} << kBucketBits> buckets_{};
   std::atomic<size_t> evictions_ = 0;

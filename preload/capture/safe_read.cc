@@ -1,15 +1,15 @@
 #include "preload/capture/safe_read.h"
 
+#include "preload/capture/address.h"
 #include "preload/capture/system_calls.h"
 
 namespace tfmemtrace {
 
 bool IsReadable(uintptr_t address, size_t size) {
-  constexpr uintptr_t kPage = 4096;
   constexpr size_t kKernelSignalSetSize = 8;
-  if (address < kPage || address + size < address) return false;
+  if (address < kSmallestPage || address + size < address) return false;
   const ErrnoKeeper keeper;
-  for (uintptr_t page = address & -kPage; page < address + size; page += kPage) {
+  for (uintptr_t page = address & -kSmallestPage; page < address + size; page += kSmallestPage) {
     // The kernel reads the signal set before it rejects the bad first argument. Unlike
     // process_vm_readv, no sandbox forbids this call, and unlike a pipe it needs no descriptor.
     syscall(SYS_rt_sigprocmask, -1, page, nullptr, kKernelSignalSetSize);

@@ -1,5 +1,6 @@
 #include "preload/capture/unwinder.h"
 
+#include "preload/capture/address.h"
 #include "preload/capture/frame_rule.h"
 #include "preload/capture/memo.h"
 #include "preload/capture/safe_read.h"
@@ -26,25 +27,24 @@ FrameRule RuleFor(uintptr_t address) {
 class KnownStack {
  public:
   bool Read(uintptr_t address, uintptr_t& value) {
-    if (address - low_ >= size_ && !Extend(address & -kPage)) return false;
+    if (address - low_ >= size_ && !Extend(address & -kSmallestPage)) return false;
     value = *reinterpret_cast<const uintptr_t*>(address & -sizeof(uintptr_t));
     return true;
   }
 
  private:
-  static constexpr uintptr_t kPage = 4096;
   static constexpr uintptr_t kLargestGap = 256 << 10;
 
   [[gnu::noinline]] bool Extend(uintptr_t page) {
     const uintptr_t high = low_ + size_;
-    if (page - high < kLargestGap && IsReadable(high, page + kPage - high)) {
-      size_ = page + kPage - low_;
+    if (page - high < kLargestGap && IsReadable(high, page + kSmallestPage - high)) {
+      size_ = page + kSmallestPage - low_;
     } else if (low_ - page < kLargestGap && IsReadable(page, low_ - page)) {
       low_ = page;
       size_ = high - page;
-    } else if (IsReadable(page, kPage)) {
+    } else if (IsReadable(page, kSmallestPage)) {
       low_ = page;
-      size_ = kPage;
+      size_ = kSmallestPage;
     } else {
       return false;
     }

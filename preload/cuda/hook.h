@@ -8,8 +8,6 @@
 
 namespace tfmemtrace::cuda {
 
-inline uint64_t Number(const void* address) { return reinterpret_cast<uintptr_t>(address); }
-
 // A program that probes for CUDA finds the hook even where there is none, and is told so.
 template <typename... Arguments>
 int Forward(void* function, Arguments... arguments) {

@@ -1,5 +1,6 @@
 // The hooks on the CUDA runtime, and on the driver's equivalents. A name that ends in _ptsz is
 // what a call becomes when it is compiled for a default stream on each thread.
+#include "preload/capture/address.h"
 #include "preload/cuda/driver.h"
 #include "preload/cuda/hook.h"
 
@@ -22,7 +23,7 @@ struct PitchedPointer {
 Effect Device(void** block, size_t size) { return {kAllocate, block, size}; }
 Effect Async(void** block, size_t size) { return {kAllocateAsync, block, size}; }
 Effect Pinned(void** block, size_t size) { return {kAllocatePinned, block, size}; }
-Effect Free(void* block) { return {.kind = kFree, .address = Number(block)}; }
+Effect Free(void* block) { return {.kind = kFree, .address = AddressOf(block)}; }
 
 Effect Pitched(void** block, size_t* pitch, size_t width, size_t rows) {
   return {kAllocate, block, width, rows, pitch};

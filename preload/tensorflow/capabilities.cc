@@ -3,6 +3,7 @@
 #include <array>
 
 #include "preload/capture/facts.h"
+#include "preload/environment.h"
 #include "preload/tensorflow/binder.h"
 #include "preload/tensorflow/original.h"
 #include "preload/tensorflow/pools/hooks.h"
@@ -48,7 +49,7 @@ std::string_view NameOf(Capability capability) {
 void NoteStart() {
   if (g_started.load(std::memory_order_relaxed) || g_started.exchange(true)) return;
   NoteAvailable("tensorflow", Version());
-  NoteSettings();
+  NoteEnvironment();
   NotePoolCapability();
   // Its hook is bound, but only for the few calls that the framework library makes.
   if (Version().starts_with("2.11.")) {

@@ -15,13 +15,14 @@ class Census {
  public:
   void Add(const void* object, Id frame) {
     Remove(object);
-    if (members_.Put(KeyOf(object), {frame, getpid()}, [](uint64_t, Member) { return false; })) {
+    if (members_.Put(AddressOf(object), {frame, getpid()},
+                     [](uint64_t, Member) { return false; })) {
       Count(kCounter, 1, frame);
     }
   }
 
   void Remove(const void* object) {
-    const std::optional<Member> member = members_.Take(KeyOf(object));
+    const std::optional<Member> member = members_.Take(AddressOf(object));
     // The trace of a forked child never counted what it inherited.
     if (member && member->process == getpid()) Count(kCounter, -1, member->frame);
   }

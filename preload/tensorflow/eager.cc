@@ -49,7 +49,7 @@ constinit Convention g_convention;
 Word Enqueue(Call& call) {
   auto fits = [](Call& tried) { return ProbeIsA(ProbePointer(tried[1]), "9EagerNodeE"); };
   if (g_convention.Accept(call, fits)) {
-    g_queued.Put(KeyOf(Read(call[1])), {CurrentLaunch(), t_work.scope, t_work.eager});
+    g_queued.Put(AddressOf(Read(call[1])), {CurrentLaunch(), t_work.scope, t_work.eager});
   }
   return call.Forward();
 }
@@ -58,7 +58,7 @@ TFMEMTRACE_UNTYPED_HOOK(Enqueue,
                         "ESt14default_deleteIS2_EE");
 
 Word RunQueued(Call& call) {
-  const auto queued = g_convention.Accept(call) ? g_queued.Take(KeyOf(call[0])) : std::nullopt;
+  const auto queued = g_convention.Accept(call) ? g_queued.Take(AddressOf(call[0])) : std::nullopt;
   if (!queued) return call.Forward();
   const WorkScope scope;
   t_work = {.launch = queued->launch, .scope = queued->scope, .eager = queued->eager != 0};

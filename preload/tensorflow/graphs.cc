@@ -26,15 +26,15 @@ constinit std::atomic<Id> g_last_scope = 0;
 constinit thread_local Id t_last_function = 0;
 
 Graph Find(Word handle) {
-  if (const std::optional<Graph> graph = g_graphs.Find(KeyOf(handle))) return *graph;
+  if (const std::optional<Graph> graph = g_graphs.Find(AddressOf(handle))) return *graph;
   const Graph graph = {++g_last_scope, false, false};
-  g_graphs.Put(KeyOf(handle), graph);
+  g_graphs.Put(AddressOf(handle), graph);
   return graph;
 }
 
 Word NewGraph(Original<Word()> original) {
   const Word graph = original();
-  g_graphs.Take(KeyOf(graph));  // An earlier graph had this address.
+  g_graphs.Take(AddressOf(graph));  // An earlier graph had this address.
   return graph;
 }
 TFMEMTRACE_HOOK(NewGraph, "TF_NewGraph");
@@ -53,7 +53,7 @@ Word NewOperation(Original<Word(Word, const char*, const char*)> original, Word 
   if (NeedsOrigin(type)) {
     g_origins.Put(Mix(graph.scope, DefineOp(name, type)),
                   {python::CaptureStack(), t_last_function});
-    if (!std::exchange(graph.has_origins, true)) g_graphs.Put(KeyOf(handle), graph);
+    if (!std::exchange(graph.has_origins, true)) g_graphs.Put(AddressOf(handle), graph);
   }
   return description;
 }
@@ -104,7 +104,7 @@ Origin OriginOfOp(Id op) {
 
 Id MarkAsRun(const void* handle) {
   Graph graph = Find(handle);
-  if (!std::exchange(graph.has_run, true)) g_graphs.Put(KeyOf(handle), graph);
+  if (!std::exchange(graph.has_run, true)) g_graphs.Put(AddressOf(handle), graph);
   return graph.scope;
 }
 

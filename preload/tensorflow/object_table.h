@@ -13,7 +13,7 @@ template <typename Value, size_t kSlots>
 class ObjectTable {
  public:
   std::optional<Value> Find(const void* object, Id fingerprint) {
-    const std::optional<Entry> entry = table_.Find(KeyOf(object));
+    const std::optional<Entry> entry = table_.Find(AddressOf(object));
     if (!entry || entry->fingerprint != fingerprint || entry->vtable != Read(object)) {
       return std::nullopt;
     }
@@ -22,17 +22,18 @@ class ObjectTable {
 
   // The object must be alive.
   void Put(const void* object, Id fingerprint, const Value& value) {
-    table_.Put(KeyOf(object), {Read(object), fingerprint, value}, [](uint64_t key, Entry entry) {
-      // Destructors reset the vtable pointer, and free usually overwrites it.
-      return !ProbeStartsWith(reinterpret_cast<const void*>(key), entry.vtable);
-    });
+    table_.Put(AddressOf(object), {Read(object), fingerprint, value},
+               [](uint64_t key, Entry entry) {
+                 // Destructors reset the vtable pointer, and free usually overwrites it.
+                 return !ProbeStartsWith(reinterpret_cast<const void*>(key), entry.vtable);
+               });
   }
 
   // Changes what Put stored. The object may be dead by now.
   void Update(const void* object, Id fingerprint, const Value& value) {
-    const std::optional<Entry> entry = table_.Find(KeyOf(object));
+    const std::optional<Entry> entry = table_.Find(AddressOf(object));
     if (!entry || entry->fingerprint != fingerprint) return;
-    table_.Put(KeyOf(object), {entry->vtable, fingerprint, value},
+    table_.Put(AddressOf(object), {entry->vtable, fingerprint, value},
                [](uint64_t, Entry) { return false; });
   }
 

@@ -4,18 +4,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "preload/capture/address.h"
 #include "preload/capture/safe_read.h"
 #include "preload/capture/system_calls.h"
 
 namespace tfmemtrace::tensorflow {
 namespace {
 
-constexpr uintptr_t kSmallestPage = 4096;
 constexpr size_t kMaxText = 4096;
 constexpr int kMaxBaseDepth = 8;
 constexpr uint32_t kMaxBases = 8;
-
-uintptr_t Number(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 const void* TypeInfoOf(const void* object) { return ProbePointer(ProbePointer(object), -8); }
 
@@ -32,7 +30,7 @@ bool Derives(const void* type_info, std::string_view part, int depth) {
     return Derives(ProbePointer(type_info, 16), part, depth + 1);
   }
   if (!kind.ends_with("__vmi_class_type_infoE")) return false;
-  const uint32_t bases = Number(ProbePointer(type_info, 16)) >> 32;
+  const uint32_t bases = AddressOf(ProbePointer(type_info, 16)) >> 32;
   for (uint32_t base = 0; base < bases && base < kMaxBases; ++base) {
     if (Derives(ProbePointer(type_info, 24 + 16 * base), part, depth + 1)) return true;
   }
@@ -42,8 +40,8 @@ bool Derives(const void* type_info, std::string_view part, int depth) {
 }  // namespace
 
 const void* ProbePointer(const void* object, ptrdiff_t offset) {
-  const uintptr_t address = Number(At(object, offset));
-  if (Number(object) < kSmallestPage || address % sizeof(void*) != 0) return nullptr;
+  const uintptr_t address = AddressOf(At(object, offset));
+  if (AddressOf(object) < kSmallestPage || address % sizeof(void*) != 0) return nullptr;
   return IsReadable(address, sizeof(void*)) ? Read(object, offset) : nullptr;
 }
 
@@ -51,14 +49,14 @@ bool ProbeStartsWith(const void* object, const void* word) {
   // The kernel compares, and then moves no waiters.
   const ErrnoKeeper keeper;
   return syscall(SYS_futex, object, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, &word,
-                 static_cast<uint32_t>(Number(word))) == 0;
+                 static_cast<uint32_t>(AddressOf(word))) == 0;
 }
 
 std::string_view ProbeText(const void* text) {
-  if (Number(text) < kSmallestPage) return {};
+  if (AddressOf(text) < kSmallestPage) return {};
   const auto* letters = static_cast<const char*>(text);
   for (size_t size = 0; size < kMaxText; ++size) {
-    const uintptr_t address = Number(text) + size;
+    const uintptr_t address = AddressOf(text) + size;
     if ((size == 0 || address % kSmallestPage == 0) && !IsReadable(address, 1)) break;
     if (letters[size] == '\0') return {letters, size};
     if (letters[size] < ' ' || letters[size] > '~') break;
@@ -71,12 +69,12 @@ std::optional<std::string_view> ProbeString(const void* string) {
   const std::string_view text = ProbeText(data);
   if (text.data() == nullptr) return std::nullopt;
   // The new ABI: {data, size, capacity or the text itself}.
-  if (Number(ProbePointer(string, 8)) == text.size() &&
-      (data == At(string, 16) || Number(ProbePointer(string, 16)) >= text.size())) {
+  if (AddressOf(ProbePointer(string, 8)) == text.size() &&
+      (data == At(string, 16) || AddressOf(ProbePointer(string, 16)) >= text.size())) {
     return text;
   }
   // The old one: {size, capacity, references} lie before the text.
-  if (IsReadable(Number(data) - 24, 24) && Read<size_t>(data, -24) == text.size() &&
+  if (IsReadable(AddressOf(data) - 24, 24) && Read<size_t>(data, -24) == text.size() &&
       Read<size_t>(data, -16) >= text.size()) {
     return text;
   }

@@ -17,7 +17,7 @@ Word NewSession(Original<Word(Word, Word, Word)> original, Word graph, Word opti
   const Word session = original(graph, options, status);
   if (session == nullptr) return session;
   NoteWorks(Capability::kSessions);
-  g_graph_of.Put(KeyOf(session), graph);
+  g_graph_of.Put(AddressOf(session), graph);
   if (!IsFailed(Capability::kSessions)) g_open.Add(session, python::CaptureStack());
   return session;
 }
@@ -25,7 +25,7 @@ TFMEMTRACE_HOOK(NewSession, "TF_NewSession");
 
 void EndSession(Original<void(Word, Word)> original, Word session, Word status) {
   g_open.Remove(session);
-  g_graph_of.Take(KeyOf(session));
+  g_graph_of.Take(AddressOf(session));
   original(session, status);
 }
 // Two hooks, so that each can be asked whether it is bound.
@@ -38,7 +38,7 @@ void Run(Original<void(Word, Rest...)> original, Word session, Rest... rest) {
   NoteWorks(Capability::kLaunch);
   const WorkScope scope;
   t_work = {.launch = t_work.launch, .stage = t_work.stage, .launch_pending = true};
-  if (const std::optional<Word> graph = g_graph_of.Find(KeyOf(session))) {
+  if (const std::optional<Word> graph = g_graph_of.Find(AddressOf(session))) {
     t_work.scope = MarkAsRun(*graph);
   }
   if (kIsStep) Count(Counter::kSteps, 1, CurrentLaunch());

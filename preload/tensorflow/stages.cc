@@ -36,13 +36,13 @@ constinit Table<uint64_t, 1024> g_at_end;       // Iterators that have reported 
 
 Word DatasetOf(Word iterator) { return Read(iterator, g_prefix_offset - 8); }
 Id Fingerprint(Word iterator) {
-  return Mix(KeyOf(DatasetOf(iterator)), Read<uint64_t>(iterator, g_prefix_offset));
+  return Mix(AddressOf(DatasetOf(iterator)), Read<uint64_t>(iterator, g_prefix_offset));
 }
 
 bool ProbeIsIterator(Word object) { return ProbeIsA(object, "19DatasetBaseIteratorE"); }
 
 bool IsIterator(Word object) {
-  const uint64_t vtable = KeyOf(Read(object));
+  const uint64_t vtable = AddressOf(Read(object));
   if (const std::optional<uint64_t> known = g_is_iterator.Find(vtable)) return *known != 0;
   const bool verdict = ProbeIsIterator(object);
   g_is_iterator.Put(vtable, verdict);
@@ -146,7 +146,7 @@ Word InitializeBase(Call& call) {
   if (call[2] != nullptr && IsIterator(call[2])) parent = StageOf(call[2]);
   const Stage stage = Describe(call[0], parent);
   g_stages.Put(call[0], Fingerprint(call[0]), stage);
-  g_at_end.Take(KeyOf(call[0]));
+  g_at_end.Take(AddressOf(call[0]));
   if (is_scoped) Enter(stage);
   return call.Forward();
 }
@@ -157,9 +157,9 @@ TFMEMTRACE_UNTYPED_HOOK(
 // A consumer may ask again after the end, which is not another pass.
 void CountPass(Word iterator, const Stage& stage, bool at_end) {
   if (!at_end) {
-    g_at_end.Take(KeyOf(iterator));
-  } else if (g_at_end.Find(KeyOf(iterator)) != stage.id) {
-    g_at_end.Put(KeyOf(iterator), stage.id);
+    g_at_end.Take(AddressOf(iterator));
+  } else if (g_at_end.Find(AddressOf(iterator)) != stage.id) {
+    g_at_end.Put(AddressOf(iterator), stage.id);
     Count(Counter::kStagePasses, 1, stage.origin.built_at, stage.id);
   }
 }

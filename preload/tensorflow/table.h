@@ -9,9 +9,9 @@
 #include <cstdint>
 #include <optional>
 
-namespace tfmemtrace::tensorflow {
+#include "preload/capture/address.h"
 
-inline uint64_t KeyOf(const void* object) { return reinterpret_cast<uintptr_t>(object); }
+namespace tfmemtrace::tensorflow {
 
 // Key 0 is never stored. Value is trivially copyable, and a whole number of words.
 template <typename Value, size_t kSlots>
@@ -83,7 +83,7 @@ class Table {
   };
 
   static size_t FirstWay(uint64_t key) {
-    return ((key * 0x9e3779b97f4a7c15) >> (64 - std::countr_zero(kSlots))) & ~(kWays - 1);
+    return Scatter(key, std::countr_zero(kSlots)) & ~(kWays - 1);
   }
 
   size_t IndexOf(uint64_t key) const {

@@ -61,7 +61,7 @@ ProcessFacts DescribeProcess(bool forked) {
           .host = host.data(),
           .pid = static_cast<uint32_t>(getpid()),
           .parent_pid = static_cast<uint32_t>(getppid()),
-          .start_unix_ms = ClockMilliseconds(CLOCK_REALTIME) - g_channel.Now(CLOCK_MONOTONIC),
+          .start_unix_ms = g_channel.start_unix_ms(),
           .executable = RealPath("/proc/thread-self/exe"),
           .directory = GetSettings().starting_directory,
           .forked = forked,

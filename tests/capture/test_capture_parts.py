@@ -1,4 +1,4 @@
-"""The sampler, the lock-free structures and the limit reader, each on its own."""
+"""The sampler and its interval, the lock-free structures and the limit reader, each on its own."""
 
 import math
 import statistics
@@ -36,6 +36,29 @@ def test_estimates_are_unbiased_and_their_error_bars_hold(intervals):
         assert statistics.variance(errors) == pytest.approx(stated, rel=0.15)
         covered = sum(error**2 <= 4 * variance for error, variance in draws[size])
         assert covered / trials > 0.9  # Two standard errors.
+
+
+def play(*stretches):
+    """The interval and the samples a second in each stretch of a job."""
+    stdin = "\n".join(" ".join(map(str, stretch)) for stretch in stretches)
+    lines = execute([PROGRAMS / "adapt_interval"], stdin=stdin).stdout.splitlines()
+    return [tuple(map(int, line.split())) for line in lines]
+
+
+def test_samples_are_spent_while_the_job_grows():
+    level, growing, level_again = play((20, 50, 0, 0), (20, 50, 1, 0), (20, 50, 0, 0))
+    assert 35 <= level[1] <= 140 and 35 <= level_again[1] <= 140
+    assert 200 <= growing[1] <= 800
+
+
+def test_a_busy_job_that_grows_keeps_a_useful_interval():
+    assert play((20, 1000, 1, 0))[0][0] == 512 * KIB
+
+
+def test_an_import_is_sampled_coarsely_even_in_a_lull():
+    lull, burst, work = play((2, 1, 1, 1), (2, 500, 50, 1), (1, 5, 1, 0))
+    assert lull[0] == burst[0] == 2 * MIB
+    assert work[0] <= 64 * KIB
 
 
 def read_limit(root, files):

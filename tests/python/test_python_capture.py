@@ -67,6 +67,60 @@ def test_stacks_are_those_that_python_reports(job, config):
     assert "python.objects" in facts.notes("AVAILABLE")
 
 
+def test_an_import_is_two_frames(job):
+    job.script("kept = bytes(100_019)", "inner.py")
+    script = job.script("import inner, os\nos._exit(0)")
+    job.run(PYTHON, "-S", script, TFMEMTRACE_SAMPLE="exact")
+    facts = only_trace(job)
+    (site,) = (site for site, size in facts.live() if size == 100_019 + sys.getsizeof(b""))
+    functions = [frame.function for frame in facts.stack(site.python)]
+    assert functions == ["<module>", "exec_module", "_find_and_load", "<module>"]
+
+
+def test_a_native_stack_ends_where_python_frames_take_over(job):
+    script = job.script("""
+        import os
+        def through_c(depth, size):
+            return next(map(through_c, [depth - 1], [size])) if depth else bytes(size)
+        kept = through_c(1, 100_019), through_c(40, 200_019)
+        os._exit(0)
+    """)
+    job.run(PYTHON, "-S", script, TFMEMTRACE_SAMPLE="exact")
+    facts = only_trace(job)
+    deep, shallow = (site for site, size in facts.live() if size in (100_052, 200_052))
+    assert (len(facts.stack(deep.python)), len(facts.stack(shallow.python))) == (42, 3)
+    assert 0 < len(deep.addresses) == len(shallow.addresses) < 12
+
+
+@pytest.mark.parametrize("sample, rounds", [("exact", 2000), ("64K", 30_000)])
+def test_frames_are_written_when_they_are_needed(job, sample, rounds):
+    # Each stack is first seen with a block that dies at once, and only later keeps one.
+    script = job.script(f"""
+        import os
+        kept = []
+        def allocate(keep):
+            kept.append(bytes(70_001))
+            keep or kept.pop()
+        made = [eval(compile("lambda k: allocate(k)", str(n), "eval")) for n in range({rounds})]
+        for keep, functions in (False, made), (True, made[::100]):
+            for number, function in enumerate(functions):
+                function(keep)
+                if number % 500 == 0:
+                    try:
+                        os.execv("/", ["/"])  # Waits for the writer.
+                    except OSError:
+                        pass
+        os._exit(0)
+    """)
+    job.run(PYTHON, "-S", script, TFMEMTRACE_SAMPLE=sample)
+    facts = only_trace(job)
+    stacks = [facts.stack(site.python) for site, size in facts.live() if size == 70_034]
+    assert sorted(int(stack[1].file) for stack in stacks) == list(range(0, rounds, 100))
+    assert {len(stack) for stack in stacks} == {3}
+    written = [facts.texts[frame.function] for frame in facts.frames.values()]
+    assert sample != "exact" or written.count("allocate") < rounds / 10
+
+
 def check_objects(job, config, output, *, tolerance):
     expected = json.loads(output)
     if config["minor"] == 9:  # It hides its free list of key tables.

@@ -183,5 +183,5 @@ def test_ever_new_code_objects_take_bounded_memory(job):
     """)
     job.python("-S", script, TFMEMTRACE_SAMPLE="64K")
     size, facts = own_memory(job)
-    assert len(facts.frames) > 60000
+    assert len(facts.texts) > 60000
     assert size < 10 * MIB

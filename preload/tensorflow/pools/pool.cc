@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "preload/capture/address.h"
 #include "preload/capture/recorder.h"
 #include "preload/cuda/driver.h"
 #include "preload/tensorflow/probe.h"
@@ -12,8 +13,6 @@ namespace {
 
 // A list that only grows at its head. The exchange in Add releases each pool to the loads.
 constinit std::atomic<Pool*> g_pools = nullptr;
-
-uintptr_t Number(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 // The order matters: "bfc_cpu_allocator_for_gpu" and "gpu_host_bfc" are not on a device.
 MemoryKind KindOf(std::string_view name) {
@@ -71,14 +70,14 @@ std::optional<MemoryId> Pool::Register(std::optional<int> device) {
 
 void Pool::AddRegion(const void* start, uint64_t size, int device) {
   const std::optional<MemoryId> memory = Register(device);
-  if (memory && regions_.Add(Number(start), size)) {
+  if (memory && regions_.Add(AddressOf(start), size)) {
     MemoryTotals(*memory).reserved += static_cast<int64_t>(size);
   }
 }
 
 void Pool::RemoveRegion(const void* start) {
   for (Pool* pool = g_pools.load(std::memory_order_acquire); pool != nullptr; pool = pool->next_) {
-    if (const uint64_t size = pool->regions_.Take(Number(start))) {
+    if (const uint64_t size = pool->regions_.Take(AddressOf(start))) {
       MemoryTotals(pool->memory_).reserved -= static_cast<int64_t>(size);
       return;
     }
@@ -90,14 +89,14 @@ void Pool::AddTensor(const void* start, uint64_t size) {
   {
     const Suspension our_own_work;
     memory = Register();
-    if (!memory || !tensors_.Add(Number(start), size)) return;
+    if (!memory || !tensors_.Add(AddressOf(start), size)) return;
   }
   MemoryTotals(*memory).AddInUse(static_cast<int64_t>(size));
   if (!SkipSample(size)) RecordIfDue(start, size, Layer::kPool, *memory);
 }
 
 void Pool::RemoveTensor(const void* start) {
-  const uint64_t size = tensors_.Take(Number(start));
+  const uint64_t size = tensors_.Take(AddressOf(start));
   if (size == 0) return;
   MemoryTotals(memory_.load(std::memory_order_relaxed)).AddInUse(-static_cast<int64_t>(size));
   RecordFree(start, Layer::kPool);

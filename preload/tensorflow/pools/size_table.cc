@@ -1,8 +1,10 @@
 #include "preload/tensorflow/pools/size_table.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
+#include <bit>
+
+#include "preload/capture/address.h"
+#include "preload/capture/system_calls.h"
 
 namespace tfmemtrace::tensorflow {
 
@@ -11,19 +13,19 @@ using std::memory_order_relaxed;
 using std::memory_order_release;
 
 size_t SizeTable::BucketOf(uintptr_t start, size_t level) {
-  return ((start >> 4) * 0x9e3779b97f4a7c15 >> 32) & (BucketsIn(level) - 1);
+  return Scatter(start, std::countr_zero(BucketsIn(level)));
 }
 
 // Fresh pages are zero, which is an empty bucket, so there is nothing to order before the store.
 SizeTable::Bucket* SizeTable::MakeLevel(size_t level) {
   const size_t bytes = BucketsIn(level) * sizeof(Bucket);
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) return nullptr;
+  void* pages = MapPages(bytes);
+  if (pages == nullptr) return nullptr;
   Bucket* first = nullptr;
   if (levels_[level].compare_exchange_strong(first, static_cast<Bucket*>(pages))) {
     return static_cast<Bucket*>(pages);
   }
-  munmap(pages, bytes);
+  UnmapPages(pages, bytes);
   return first;
 }
 

@@ -73,8 +73,10 @@ std::vector<TraceFile> List(const std::string& folder, std::vector<std::string>&
     }
   }
   if (error) problems.push_back(fmt::format("cannot read {}: {}", folder, error.message()));
-  std::ranges::sort(
-      traces, {}, [](const TraceFile& trace) { return std::tie(trace.process.start, trace.path); });
+  // An exec can come within the millisecond. Its trace has the longer name.
+  std::ranges::sort(traces, {}, [](const TraceFile& trace) {
+    return std::tuple(trace.process.start, trace.path.size(), std::string_view(trace.path));
+  });
   return traces;
 }
 

@@ -1,0 +1,33 @@
+// Plays a job to the control of the interval. Each line of input is a stretch of it:
+//   SECONDS MIB_ALLOCATED_PER_SECOND MIB_KEPT_PER_SECOND IS_STARTING
+// Prints the interval at the end of each, and the samples a second in its second half.
+#include <iostream>
+
+#include "preload/writer/interval_control.h"
+
+int main() {
+  constexpr uint64_t kRound = 50;
+  constexpr double kBytesPerRound = (1 << 20) * kRound / 1000.0;
+  tfmemtrace::IntervalControl control({0, 0});
+  tfmemtrace::IntervalControl::Usage usage;
+  uint64_t interval = tfmemtrace::IntervalControl::kFirst;
+  uint64_t now = 0;
+  double due = 0;
+  double allocated = 0;
+  double kept = 0;
+  for (uint64_t seconds = 0; std::cin >> seconds >> allocated >> kept >> usage.is_starting;) {
+    uint64_t late_samples = 0;
+    for (const uint64_t end = now + 1000 * seconds; now < end;) {
+      now += kRound;
+      due += allocated * kBytesPerRound / static_cast<double>(interval);
+      while (due >= 1) {
+        control.CountSample();
+        due -= 1;
+        late_samples += now > end - 500 * seconds ? 1 : 0;
+      }
+      usage.resident += static_cast<uint64_t>(kept * kBytesPerRound);
+      interval = control.Adapt({now, now}, usage);
+    }
+    std::cout << interval << ' ' << 2 * late_samples / seconds << '\n';
+  }
+}
