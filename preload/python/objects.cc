@@ -143,11 +143,28 @@ void WrapIfPymalloc() {
   }
 }
 
+// A call at the edge of one chunk maps and unmaps the next each time, so chunks are sampled as
+// blocks are. As mappings, each would be recorded.
+void* AllocateFrames(void* context, size_t size) {
+  void* chunk = nullptr;
+  {
+    const Suspension suspension;
+    chunk = g_next_arenas.allocate(context, size);
+  }
+  if (!SkipSample(size)) {
+    RecordIfDue(chunk, size);
+  }
+  return chunk;
+}
+
 void* AllocateArena(void* context, size_t size) {
   if (!g_chosen.exchange(true)) {
     WrapIfPymalloc();
   }
-  if (size < kSmallestArena || !g_wrapped) {
+  if (size < kSmallestArena) {
+    return AllocateFrames(context, size);
+  }
+  if (!g_wrapped) {
     return g_next_arenas.allocate(context, size);
   }
   const Suspension suspension;  // The objects in it count instead.
@@ -157,6 +174,9 @@ void* AllocateArena(void* context, size_t size) {
 void FreeArena(void* context, void* arena, size_t size) {
   if (g_interpreter.is_finalizing() != 0) {
     Reader::AwaitAll();
+  }
+  if (size < kSmallestArena) {
+    RecordFree(arena);
   }
   g_next_arenas.free(context, arena, size);
 }
