@@ -19,12 +19,12 @@ class alignas(4096) AddressFilter {
   void Remove(uintptr_t address) { Change(address, -1); }
 
  private:
-  static constexpr size_t kSize = size_t{1} << 21;
+  static constexpr size_t kSize = size_t{1} << 20;
   static constexpr uint8_t kSaturated = 255;  // No longer a count, so it must stay.
 
-  // Coarse, and not hashed: one cache line here covers 8 KiB of the heap. A miss in the cache costs
+  // Coarse, and not hashed: one cache line here covers 64 KiB of the heap. A cache miss costs
   // more than the few neighbours of a recorded block that take the slow path.
-  static size_t Index(uintptr_t address) { return (address >> 7) % kSize; }
+  static size_t Index(uintptr_t address) { return (address >> 10) % kSize; }
 
   void Change(uintptr_t address, int change) {
     const std::atomic_ref count(counts_[Index(address)]);
