@@ -56,7 +56,7 @@ bool BeganEarly(const Finding& finding) {
 bool WouldHaveShown(const Finding& finding, const Process& other) {
   const Process& process = *finding.process;
   const double seconds = SecondsToMatch(process, other);
-  const double needed = process.clock[finding.seen] - process.clock[process.work.first];
+  const double needed = process.clock.Seconds({process.work.first, finding.seen});
   if (finding.sudden || finding.verdict == Verdict::kFragmented) return seconds >= kAsLong * needed;
   // The finding itself proves that its rate can be seen in a run like its own.
   const double slowest = SlowestVisibleLeak(other);
@@ -67,8 +67,8 @@ bool WouldHaveShown(const Finding& finding, const Process& other) {
   // A leak may begin late, or rise only once an epoch.
   const size_t first = process.work.first;
   const size_t last =
-      std::clamp(process.clock.PointAt(process.clock[first] + seconds),
-                 std::min(first + kLeastPointsOfCut, process.work.last), process.work.last);
+      std::max(process.clock.PointWithin(process.work, seconds / process.WorkSeconds()),
+               std::min(first + kLeastPointsOfCut, process.work.last));
   const double least = 0.1 * finding.bytes_per_second * seconds;
   return FindTrend(finding.series, process.clock, {first, last}, least).shape == Trend::kGrowing;
 }

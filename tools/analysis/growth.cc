@@ -16,6 +16,7 @@ constexpr double kLeastShareOfLive = 0.002;
 constexpr double kLeastPlateau = 24 * kMiB;  // TensorFlow's first op sets up less than this.
 constexpr double kLeastSurge = 128 * kMiB;
 constexpr double kSurgeSeconds = 1;
+constexpr double kLeastIdleAfterLoad = 0.25;  // Of the work.
 
 double LeastGrowth(const Process& process) {
   return std::max(kLeastGrowth, kLeastShareOfLive * process.ram[process.last_busy].bytes);
@@ -88,10 +89,28 @@ double LeastGrowthOf(const Process& process, const Owner& owner) {
   return std::max(LeastGrowth(process), is_added ? 4 * kLeastTunedGrowth : kLeastTunedGrowth);
 }
 
+// A cell that reads a data set piece by piece rises as a leak does. If it has long ended, and
+// TensorFlow did not work alongside it, nothing says that it was more than that.
+bool IsCellThatLoaded(const Process& process, const Owner& owner, Window rise) {
+  const std::vector<Point>& points = process.trace.points;
+  const double idle = points.back().idle - points[rise.first].idle;
+  if (owner.subsystem != Subsystem::kPython || idle < kLeastIdleAfterLoad * process.WorkSeconds()) {
+    return false;
+  }
+  const size_t middle = process.clock.PointWithin(rise, 0.5);
+  return std::ranges::none_of(process.owners, [&](const Owner& other) {
+    const auto allocated = [&](size_t point) { return other.series[point].allocated; };
+    return other.subsystem != Subsystem::kPython && other.subsystem != Subsystem::kNative &&
+           allocated(rise.first) < allocated(middle) && allocated(middle) < allocated(rise.last);
+  });
+}
+
 std::optional<Finding> Judge(const Process& process, const Owner& owner) {
-  const Trend trend =
-      FindTrend(owner.series, process.clock, process.work, LeastGrowthOf(process, owner),
-                [&](Window window) { return VarianceReplaced(process, owner, window); });
+  Trend trend = FindTrend(owner.series, process.clock, process.work, LeastGrowthOf(process, owner),
+                          [&](Window window) { return VarianceReplaced(process, owner, window); });
+  if (trend.shape == Trend::kGrowing && IsCellThatLoaded(process, owner, trend.rise)) {
+    trend = {Trend::kPlateau, {0, trend.seen}, trend.seen};
+  }
   if (trend.shape == Trend::kGrowing && !ReplacesOtherBytes(process, owner, trend) &&
       Recurs(process, owner, trend)) {
     return Measure(process, owner, Verdict::kGrowing, trend);

@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "tools/common/text.h"
+#include "tools/analysis/trace/pauses.h"
 
 namespace tfmemtrace {
 namespace {
@@ -43,15 +42,6 @@ uint32_t HashOf(std::string_view text) {
   }
   hash = (hash ^ hash >> 13) * kMultiplier;
   return hash ^ hash >> 15;
-}
-
-std::optional<uint32_t> HashIn(std::string_view file) {
-  const std::string_view name = BaseName(file);
-  uint32_t hash = 0;
-  const auto [rest, error] = std::from_chars(name.begin(), name.end(), hash);
-  const bool is_cell = error == std::errc() && std::string_view(rest, name.end()) == ".py" &&
-                       BaseName(file.substr(0, file.rfind('/'))).starts_with("ipykernel_");
-  return is_cell ? std::optional(hash) : std::nullopt;
 }
 
 Notebook ReadNotebook(const fs::path& path, const std::map<uint32_t, Id>& wanted) try {
@@ -124,7 +114,7 @@ void ResolveCells(Trace& trace) {
   Catalog& catalog = trace.catalog;
   std::map<uint32_t, Id> files;
   for (const auto& [id, frame] : catalog.frames()) {
-    if (const auto hash = HashIn(catalog.Text(frame.file))) files[*hash] = frame.file;
+    if (const auto hash = CellHashIn(catalog.Text(frame.file))) files[*hash] = frame.file;
   }
   if (files.empty()) return;
   const Notebook notebook = FindNotebook(trace.process.directory, files);

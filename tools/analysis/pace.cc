@@ -35,19 +35,21 @@ std::vector<Pace> PacesOfMarks(const Finding& finding) {
   const Process& process = *finding.process;
   const Trace& trace = process.trace;
   std::map<std::string, std::vector<double>> times;
-  for (const Mark& mark : trace.marks) times[UnitOf(mark)].push_back(mark.time);
+  const Clock& clock = process.clock;
+  for (const Mark& mark : trace.marks) times[UnitOf(mark)].push_back(clock.Worked(mark.time));
   const Window rise = finding.rise;
   if (trace.marks_so_far.Last() > trace.marks.size()) {
     // The later marks were counted, but not kept.
     const double count = trace.marks_so_far.At(rise.last) - trace.marks_so_far.At(rise.first);
     if (count < 2) return {};
     return {{times.size() == 1 ? times.begin()->first : "mark",
-             finding.bytes_per_second * process.clock.Seconds(rise) / count}};
+             finding.bytes_per_second * clock.Seconds(rise) / count}};
   }
   std::vector<Pace> paces;
   for (auto& [unit, at] : times) {
     std::ranges::sort(at);
-    if (const auto period = PeriodOf(at, process.clock[rise.first], process.clock[rise.last])) {
+    if (const auto period =
+            PeriodOf(at, clock.Worked(clock[rise.first]), clock.Worked(clock[rise.last]))) {
       paces.push_back({unit, finding.bytes_per_second * *period});
     }
   }

@@ -22,16 +22,6 @@ Trace Prepare(Trace trace) {
   return trace;
 }
 
-Clock ClockOf(const Trace& trace) {
-  std::vector<double> times;
-  std::vector<double> allocated;
-  for (const Point& point : trace.points) {
-    times.push_back(point.time);
-    allocated.push_back(point.allocated);
-  }
-  return Clock(std::move(times), std::move(allocated));
-}
-
 std::optional<SourceLine> LeakingSessions(const Process& process) {
   // Sessions that are still open are deleted as Python shuts down.
   const Window window{process.clock.PointWithin(process.work, 0.3),
@@ -45,7 +35,7 @@ std::optional<SourceLine> LeakingSessions(const Process& process) {
 
 Process::Process(Trace loaded, const std::vector<std::string>& user_code)
     : trace(Prepare(std::move(loaded))),
-      clock(ClockOf(trace)),
+      clock(trace.points),
       python(trace.catalog, user_code),
       native(trace),
       work(FindWork(trace, python, clock)),

@@ -17,14 +17,30 @@ struct Window {
   size_t last = 0;
 };
 
+// Points have their time since the process started. Lengths of time leave out a notebook's Pauses.
 class Clock {
  public:
   explicit Clock(std::vector<double> times, std::vector<double> allocated = {})
-      : times_(std::move(times)), allocated_(std::move(allocated)) {}
+      : times_(times), worked_(std::move(times)), allocated_(std::move(allocated)) {}
+
+  explicit Clock(std::span<const Point> points) {
+    for (const Point& point : points) {
+      times_.push_back(point.time);
+      worked_.push_back(std::max(point.Worked(), worked_.empty() ? 0 : worked_.back()));
+      allocated_.push_back(point.allocated);
+    }
+  }
 
   double operator[](size_t point) const { return times_[point]; }
   size_t size() const { return times_.size(); }
-  double Seconds(Window window) const { return times_[window.last] - times_[window.first]; }
+  double Seconds(Window window) const { return worked_[window.last] - worked_[window.first]; }
+
+  // `time` less the pauses before it.
+  double Worked(double time) const {
+    const size_t next = PointAt(time);
+    const double worked = time - (times_[next] - worked_[next]);
+    return next == 0 ? worked : std::max(worked, worked_[next - 1]);
+  }
 
   // How fast the whole process allocated, which tells how fast it worked. 0 if that is unknown.
   double Pace(Window window) const {
@@ -33,21 +49,29 @@ class Clock {
   }
 
   // The first point at or after `time`, or else the last.
-  size_t PointAt(double time) const {
-    return std::lower_bound(times_.begin(), times_.end() - 1, time) - times_.begin();
-  }
+  size_t PointAt(double time) const { return Find(times_, time); }
 
   // The point before that one, or else the first.
   size_t PointBefore(double time) const { return std::max<size_t>(PointAt(time), 1) - 1; }
 
+  // The earliest point from which it is at most `seconds` to `last`.
+  size_t PointBack(size_t last, double seconds) const {
+    return std::min(Find(worked_, worked_[last] - seconds), last);
+  }
+
   // The point that lies `share` of the way through `window`.
   size_t PointWithin(Window window, double share) const {
-    return std::clamp(PointAt(times_[window.first] + share * Seconds(window)), window.first,
+    return std::clamp(Find(worked_, worked_[window.first] + share * Seconds(window)), window.first,
                       window.last);
   }
 
  private:
+  static size_t Find(const std::vector<double>& times, double time) {
+    return std::lower_bound(times.begin(), times.end() - 1, time) - times.begin();
+  }
+
   std::vector<double> times_;
+  std::vector<double> worked_;
   std::vector<double> allocated_;
 };
 

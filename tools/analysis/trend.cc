@@ -43,15 +43,14 @@ size_t BeforeTeardown(const Series& series, const Clock& clock, Window work) {
   const double width = kSustained * clock.Seconds(work);
   double sustained = 0;
   for (size_t point = clock.PointWithin(work, kTeardownFrom); point <= work.last; ++point) {
-    const size_t from = std::min(clock.PointAt(clock[point] - width), point);
-    sustained = std::max(sustained, Lowest(series, {from, point}));
+    sustained = std::max(sustained, Lowest(series, {clock.PointBack(point, width), point}));
   }
   // A level that sags a little is still part of the work.
   const double sag = 0.1 * (sustained - Lowest(series, work));
   size_t last = work.last;
   while (last > work.first && series[last].bytes + sag + series[last].Sigma() < sustained) --last;
   while (last > work.first && series[last - 1].bytes > series[last].bytes &&
-         clock[work.last] - clock[last] < (1 - kTeardownFrom) * clock.Seconds(work)) {
+         clock.Seconds({last, work.last}) < (1 - kTeardownFrom) * clock.Seconds(work)) {
     --last;
   }
   return last;
@@ -75,8 +74,8 @@ size_t BeforeLastTooth(const Series& series, const std::vector<double>& floor, c
   for (size_t point = window.first + 1; point <= window.last; ++point) {
     if (series[point].bytes > floor[point]) continue;
     const Window tooth{std::exchange(foot, point), point};
-    const double from = clock[window.last] - 1.25 * clock.Seconds(tooth);
-    const size_t cut = std::max(clock.PointBefore(from), window.first);
+    const size_t from = clock.PointBack(window.last, 1.25 * clock.Seconds(tooth));
+    const size_t cut = std::max(from, window.first + 1) - 1;
     const double height = Highest(series, tooth) - floor[point];
     if (height > 0 && height >= 0.5 * (floor[window.last] - floor[cut])) last = std::min(last, cut);
   }
@@ -94,14 +93,14 @@ Fit FitLine(const Series& series, const Clock& clock, Window window) {
   double mean_x = 0;
   double mean_y = 0;
   for (size_t point = window.first; point <= window.last; ++point) {
-    mean_x += clock[point] / count;
+    mean_x += clock.Seconds({window.first, point}) / count;
     mean_y += series[point].bytes / count;
   }
   double xx = 0;
   double xy = 0;
   double yy = 0;
   for (size_t point = window.first; point <= window.last; ++point) {
-    const double x = (clock[point] - mean_x) / clock.Seconds(window);
+    const double x = (clock.Seconds({window.first, point}) - mean_x) / clock.Seconds(window);
     const double y = series[point].bytes - mean_y;
     xx += x * x;
     xy += x * y;

@@ -10,6 +10,7 @@ namespace {
 
 constexpr double kLeastImports = 2 * kMiB;
 constexpr double kLeastWork = 4 * kMiB;
+constexpr int kLeastWorkingPoints = 5;  // Fewer may be stray samples of an import's own threads.
 constexpr double kLongestImportPause = 600;  // A cold network disk can take minutes.
 constexpr double kSecondsToGiveUp = 3;
 constexpr double kLongestIdleEnd = 0.3;  // Of the work. After more, a level is a plateau.
@@ -26,6 +27,30 @@ size_t AfterImports(const Series& imports, const Series& others, const Clock& cl
     end = point;
   }
   return end;
+}
+
+// An import can go on for long and keep little, or allocate nothing at all while a library is read
+// from a slow disk. It is over only when other code allocates, or the process exits.
+size_t AfterSlowImports(const Trace& trace, const Series& imports, const Series& others,
+                        size_t from) {
+  const size_t last = imports.size() - 1;
+  const bool began_earlier = from == 0 && others[0].allocated > kLeastWork;  // Than --from.
+  if (began_earlier || Highest(imports, {0, last}) < kLeastImports) return from;
+  size_t end = from;
+  int working_points = 0;
+  for (size_t point = from + 1; point <= last; ++point) {
+    const auto since = [&](const Series& series, size_t earlier) {
+      return series[point].allocated - series[earlier].allocated;
+    };
+    if (since(others, from) > kLeastWork) return end;
+    if (since(imports, end) > since(others, end)) {
+      end = point;
+      working_points = 0;
+    } else if (since(others, point - 1) > 0 && ++working_points == kLeastWorkingPoints) {
+      return end;
+    }
+  }
+  return trace.ending == Ending::kExited && trace.reaches_end ? end : last;
 }
 
 size_t BeforeShutdown(const Trace& trace, const Clock& /*clock*/, Window window) {
@@ -54,9 +79,9 @@ size_t BeforeClosingIterator(const Trace& trace, const Clock& clock, Window wind
   if (closing == trace.counts.end()) return window.last;
   size_t last = window.last;
   while (last > window.first && closing->second.At(last) <= 0) --last;
-  const double waited_until = clock[last];
+  const double ran_on = clock.Seconds({last, window.last});
   while (last > window.first && closing->second.At(last) > 0) --last;
-  const bool ends_work = clock[window.last] - waited_until < 0.1 * clock.Seconds(window);
+  const bool ends_work = ran_on < 0.1 * clock.Seconds(window);
   return ends_work && last > window.first ? last : window.last;
 }
 
@@ -81,7 +106,8 @@ Window FindWork(const Trace& trace, const PythonCode& python, const Clock& clock
   for (const Site& site : trace.sites) {
     Accumulate(python.Of(site.python).importing ? imports : others, site.levels);
   }
-  Window work{AfterImports(imports, others, clock), clock.size() - 1};
+  const size_t imported = AfterImports(imports, others, clock);
+  Window work{AfterSlowImports(trace, imports, others, imported), clock.size() - 1};
   // Each is a way for a job to stand still at its end, and sees what those before it have left.
   for (const auto end :
        {BeforeShutdown, BeforeLastFailures, BeforeClosingIterator, BeforeIdleEnd}) {

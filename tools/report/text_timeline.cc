@@ -70,12 +70,13 @@ std::string Sparkline(const Series& series, const Clock& clock, double top, size
   // A full block would run into the row above.
   constexpr std::array kBars = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇"};
   constexpr double kSteps = kBars.size() - 1;
-  const Window whole{0, clock.size() - 1};
+  const double seconds = clock[clock.size() - 1] - clock[0];
+  const auto point_at = [&](size_t column) {
+    return clock.PointAt(clock[0] + seconds * column / width);
+  };
   std::string line;
   for (size_t column = 0; column < width; ++column) {
-    const Window window{clock.PointWithin(whole, static_cast<double>(column) / width),
-                        clock.PointWithin(whole, (column + 1.0) / width)};
-    const double share = Highest(series, window) / top;
+    const double share = Highest(series, {point_at(column), point_at(column + 1)}) / top;
     line += kBars[share > 0 ? std::lround(std::clamp(share * kSteps, 1.0, kSteps)) : 0];
   }
   return line;

@@ -33,14 +33,11 @@ std::string GrowingHeadline(const Analysis& analysis) {
 }
 
 std::string SteadyHeadline(const Analysis& analysis) {
-  const Process& longest = **std::ranges::max_element(
-      analysis.processes, {},
-      [](const auto& process) { return process->clock.Seconds(process->work); });
-  const double seconds = longest.clock.Seconds(longest.work);
+  const Process& longest = LongestProcess(analysis);
   return fmt::format(
       "Nothing keeps growing in {} of work. A leak of less than about {} would take "
       "a longer run to show.",
-      FormatDuration(seconds), FormatHourly(SlowestVisibleLeak(longest)));
+      FormatDuration(longest.WorkSeconds()), FormatHourly(SlowestVisibleLeak(longest)));
 }
 
 }  // namespace
@@ -82,6 +79,12 @@ std::vector<Fact> FactsOf(const Analysis& analysis, const Finding& finding) {
   if (finding.owner.memory != 0) facts.push_back({"memory", process.MemoryOf(finding.owner).name});
   facts.push_back({"grows", DescribePaces(finding)});
   std::ranges::copy(finding.diagnosis.facts, std::back_inserter(facts));
+  const std::vector<Point>& points = process.trace.points;
+  if (finding.HasRate() && points.back().idle - points[finding.seen].idle >= 1) {
+    facts.push_back({"notebook",
+                     "It grew for as long as its cell ran. If that cell is meant to gather data, "
+                     "this is no leak."});
+  }
   return facts;
 }
 
@@ -129,6 +132,8 @@ std::string DescribeRun(const Analysis& analysis) {
                                         : ", " + main.label;
   text += fmt::format(", judged from {} to {}", FormatClock(main.clock[main.work.first]),
                       FormatClock(main.clock[main.work.last]));
+  const double idle = trace.points[main.work.last].idle - trace.points[main.work.first].idle;
+  if (idle >= 1) text += fmt::format(" less {} idle", FormatDuration(idle));
   if (const auto version = trace.available.find("tensorflow"); version != trace.available.end()) {
     text += ", TensorFlow " + version->second;
   }

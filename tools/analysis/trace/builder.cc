@@ -78,6 +78,7 @@ void TraceBuilder::Add(const proto::Chunk& chunk, const proto::Reader& reader) {
   if (chunk.has_process()) trace_.process = ToProcessInfo(chunk.process());
   trace_.losses.other += trace_.catalog.Add(chunk);
   CheckSize();
+  for (const proto::Text& text : chunk.texts()) pauses_.AddText(text.id(), text.value());
   for (const proto::Site& site : chunk.sites()) AddSite(site);
   for (const proto::Note& note : chunk.notes()) AddNote(note);
   // Packed symbols may follow a torn tail, which is no damage.
@@ -116,6 +117,7 @@ void TraceBuilder::AddSite(const proto::Site& from) {
     memories_.resize(std::max<size_t>(memories_.size(), site.memory + 1));
     static_assert(framing::kMaxMemories <= UINT8_MAX + 1);
     states_.push_back({.memory = static_cast<uint8_t>(site.memory)});
+    pauses_.AddSite(site, trace_.catalog);
     trace_.sites.push_back(std::move(site));
     known = trace_.sites.size();
   }
@@ -169,10 +171,13 @@ void TraceBuilder::AddNote(const proto::Note& note) {
 void TraceBuilder::AddTick(const proto::Tick& tick) {
   trace_.ending = Ending::kDied;
   const double time = std::max(now_.time, Seconds(tick.time()));
+  trace_.duration = std::max(trace_.duration, time);
   if (time > range_.to) trace_.reaches_end = false;
   if (!trace_.reaches_end) return;
 
+  FollowPauses(tick.levels(), time);
   now_.time = time;
+  now_.idle = pauses_.IdleSeconds(time);
   now_.allocated += tick.allocated_kib() * kKiB;
   if (tick.has_system()) now_.system = ToSystem(tick.system());
   if (tick.sample_interval() != 0) now_.sample_interval = tick.sample_interval();
@@ -192,8 +197,23 @@ void TraceBuilder::AddTick(const proto::Tick& tick) {
   trace_.peak_rss = std::max(trace_.peak_rss, now_.system.rss);
   for (MemoryState& memory : memories_) NotePeak(memory, time);
   if (tick.has_failure()) AddFailure(tick.failure());
-  now_is_pending_ = !IsDue(time);
+  now_is_pending_ = pauses_.IsPaused(time) || !IsDue(now_);
   if (!now_is_pending_) AddPoint();
+}
+
+// A pause gets one point, at its end. Hours of it would otherwise leave none for the work.
+void TraceBuilder::FollowPauses(const proto::Levels& levels, double time) {
+  const Column allocated(levels.allocated_kib());
+  uint32_t id = 0;
+  for (int row = 0; pauses_.interactive() && row < levels.site_steps_size(); ++row) {
+    id += levels.site_steps(row);
+    pauses_.AddAllocation(SiteOf(id), allocated[row] * kKiB);
+  }
+  if (!pauses_.EndTick(time) || !now_is_pending_) return;
+  // The pause may have turned out to be a part of the work.
+  now_.idle = std::min(now_.idle, pauses_.IdleSeconds(time));
+  now_is_pending_ = false;
+  AddPoint();
 }
 
 void TraceBuilder::AddCount(const proto::Count& count) {
@@ -314,21 +334,22 @@ void TraceBuilder::AddPoint() {
 }
 
 // At even distances, points could fall in step with a sawtooth and make it look like a ramp.
-bool TraceBuilder::IsDue(double time) {
+bool TraceBuilder::IsDue(const Point& point) {
+  const double time = point.Worked();
   if (time < due_) return false;
   due_ = time + spacing_ * (0.5 + static_cast<double>(jitter_()) / std::minstd_rand::max());
   return true;
 }
 
 void TraceBuilder::Thin() {
-  const double span = trace_.points.back().time - trace_.points.front().time;
+  const double span = trace_.points.back().Worked() - trace_.points.front().Worked();
   spacing_ = std::max(2 * span / most_points_, 0.001);
   due_ = 0;
   std::vector<Point> kept;
   std::vector<uint32_t> moved;
   for (const Point& point : trace_.points) {
     moved.push_back(kept.size());
-    now_is_pending_ = kept.size() + 1 == most_points_ || !IsDue(point.time);
+    now_is_pending_ = kept.size() + 1 == most_points_ || !IsDue(point);
     if (!now_is_pending_) kept.push_back(point);
   }
   trace_.points = std::move(kept);

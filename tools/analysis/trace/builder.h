@@ -7,6 +7,7 @@
 
 #include "proto/reader.h"
 #include "tools/analysis/trace/flat_map.h"
+#include "tools/analysis/trace/pauses.h"
 #include "tools/analysis/trace/trace.h"
 
 namespace tfmemtrace {
@@ -50,6 +51,7 @@ class TraceBuilder {
   void AddCount(const proto::Count& count);
   void AddNote(const proto::Note& note);
   void AddTick(const proto::Tick& tick);
+  void FollowPauses(const proto::Levels& levels, double time);
   void AddFailure(const proto::Failure& failure);
   void ApplyLevels(const proto::Levels& levels);
   void TryPeak(const proto::Peak& peak);
@@ -60,12 +62,13 @@ class TraceBuilder {
   void CheckSize() const;
   void RecordLevels();
   void AddPoint();
-  bool IsDue(double time);
+  bool IsDue(const Point& point);
   void Thin();
   uint32_t NextPoint() const { return trace_.points.size(); }
 
   TimeRange range_;
   Trace trace_;
+  Pauses pauses_;
   Point now_;
   bool now_is_pending_ = false;  // `now_` is in the range, and not yet a point.
   uint64_t gaps_ = 0;

@@ -76,7 +76,10 @@ struct Totals {
 };
 
 struct Point {
+  double Worked() const { return time - idle; }
+
   double time = 0;
+  double idle = 0;  // How much of `time` a notebook's kernel spent in Pauses.
   System system;
   double allocated = 0;  // So far, by all sites.
   uint64_t sample_interval = 0;
@@ -144,6 +147,8 @@ struct Losses {
 };
 
 struct Trace {
+  double EndTime() const { return process.start + duration; }  // Unix time.
+
   std::string path;
   ProcessInfo process;
   Catalog catalog;
@@ -161,6 +166,7 @@ struct Trace {
   std::map<std::string, std::string> unavailable;  // Capabilities, with the reason.
   Losses losses;
   Ending ending = Ending::kDied;
+  double duration = 0;      // The time of the file's last tick, whatever the time range.
   bool reaches_end = true;  // The last point is the last of the file, not of a time range.
 };
 
