@@ -186,7 +186,7 @@ std::string OuterScopes(std::string_view symbol) {
 
 }  // namespace
 
-std::string Shorten(std::string_view demangled) { return Shortener(demangled).Run(); }
+std::string ShortName(std::string_view demangled) { return Shortener(demangled).Run(); }
 
 std::string ReadableName(std::string_view symbol) {
   std::string name(WithoutSuffixes(symbol));
@@ -195,7 +195,7 @@ std::string ReadableName(std::string_view symbol) {
   }
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
-  return demangled ? Shorten(demangled.get()) : OuterScopes(name);
+  return demangled ? ShortName(demangled.get()) : OuterScopes(name);
 }
 
 }  // namespace tfmemtrace

@@ -11,6 +11,6 @@ namespace tfmemtrace {
 std::string ReadableName(std::string_view symbol);
 
 // The same for a name that is already demangled.
-std::string Shorten(std::string_view demangled);
+std::string ShortName(std::string_view demangled);
 
 }  // namespace tfmemtrace

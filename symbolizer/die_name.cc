@@ -61,7 +61,7 @@ std::string Scopes(Dwarf_Die declaration, bool is_call_operator, int outer_left)
     } else if (tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
                tag == DW_TAG_union_type) {
       const char* unnamed = is_call_operator ? "{lambda}" : "{unnamed type}";
-      scopes += (name != nullptr ? Shorten(name) : unnamed) + "::";
+      scopes += (name != nullptr ? ShortName(name) : unnamed) + "::";
     }
   }
   return scopes;
@@ -74,7 +74,7 @@ std::string Name(Dwarf_Die function, int outer_left) {
   const char* name = dwarf_diename(&function);
   if (name == nullptr || outer_left == 0) return {};
   const bool is_call_operator = std::string_view(name).starts_with("operator()");
-  return Scopes(Declaration(function), is_call_operator, outer_left) + Shorten(name);
+  return Scopes(Declaration(function), is_call_operator, outer_left) + ShortName(name);
 }
 
 }  // namespace

@@ -104,10 +104,11 @@ def slow_import(sample):
     first.frames.add(id=IMPORT, caller=3, file=importlib, function=text(first, "_find_and_load"))
     first.sites.add(id=IMPORT, python=IMPORT)
     first.sites.add(id=NATIVE)
+    first.ticks.add(sample_interval=sample)
     run = Recording(first).work(2, IMPORT, keeps=8 * MIB).wait(8).work(2, IMPORT, keeps=8 * MIB)
     run.work(0.2, NATIVE, keeps=sample).wait(0.8)
     for _ in range(5):
-        run.wait(0.8).work(0.2, IMPORT, churns=sample)
+        run.work(0.8, churns=64 * sample).work(0.2, IMPORT, churns=sample)
     return run
 
 
@@ -119,6 +120,12 @@ def slow_import(sample):
 def test_a_slow_import_is_not_work(trace, sample, until, verdict):
     path = trace(slow_import(sample).work(10, SCRIPT, churns=4 * MIB).exit())
     assert report(path, "--to", until)["verdict"] == verdict
+
+
+def test_blocks_that_no_site_shows_are_work(trace):
+    assert report(trace(slow_import(MIB).work(5, churns=20 * MIB).chunks))["verdict"] == "steady"
+    run = kernel().work(5, FIRST, keeps=4 * MIB).wait(600).work(5, churns=20 * MIB).wait(600)
+    assert [finding["verdict"] for finding in report(trace(run.exit()))["findings"]] == ["plateau"]
 
 
 def test_a_job_that_allocates_nothing_is_steady_once_it_has_exited(trace):

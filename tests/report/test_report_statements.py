@@ -75,3 +75,45 @@ def test_under_slurm_run_does_not_report_another_job_in_its_folder(job):
     options = ["--dir", job.traces, "--format", "json"]
     done = tfmemtrace("run", *options, "--", *HOLDS_MEMORY, SLURM_JOB_ID=42)
     assert json.loads(done.stdout)["run"] != "other"
+
+
+def test_a_range_after_the_end_says_where_the_trace_ends(trace):
+    assert "the trace ends at 0:10" in prose("report", trace(leaky()), "--from", "5min")
+
+
+def test_only_user_code_that_matches_nothing_gets_a_warning(trace):
+    said = prose("report", trace(leaky()), "--user-code", "job/", "--user-code", "nomatch/")
+    assert said.count("matches no") == 1 and "'nomatch/' matches no" in said
+
+
+def test_plateaus_beyond_top_are_counted(trace):
+    path = trace(run_of(lambda _: {1: 40 * MIB, 2: 50 * MIB}))
+    assert "1 smaller: --top 0" in prose("report", path, "--top", 1)
+    assert "smaller" not in prose("report", path, "--top", 2)
+
+
+@pytest.mark.parametrize(("start", "edited"), [(1000, True), (2**33, False)])
+@pytest.mark.parametrize("kind", ["text", "html"])
+def test_a_file_that_was_edited_is_said_to_be(job, trace, kind, start, edited):
+    path = trace(leaky(definitions(file=str(job.script("leak()\n" * 30)), start=start)))
+    said = prose("report", path, "--format", kind)
+    assert ("has changed since the run" in said, "leak()" in said) == (edited, not edited)
+
+
+def test_sizes_that_are_compared_look_different(trace):
+    said = prose("check", trace(leaky()), "--max-peak", 150 * MIB - 4096, status=1)
+    assert "reached 153600 KiB, over the budget of 153596 KiB" in said
+
+
+@pytest.mark.parametrize("sources", [("TensorSlice", "TFRecord"), ("TFRecord", "TensorSlice")])
+def test_a_file_reader_is_drawn_once_and_always_alike(trace, sources):
+    first = definitions()
+    first.stages.add(id=1, kind=text(first, "Shuffle"), built_at=1)
+    first.stages.add(id=2, kind=text(first, "FlatMap"), built_at=2, consumer=1)
+    for stage, kind in enumerate(sources, 3):
+        first.stages.add(id=stage, kind=text(first, kind), built_at=2, consumer=2)
+    first.sites[0].holder = 1
+    path = trace(leaky(first))
+    assert "TFRecord → FlatMap → [Shuffle]" in prose("report", path)
+    page = prose("report", path, "--format", "html")
+    assert page.count('"name":"FlatMap"') == 1 and "TensorSlice" not in page

@@ -27,6 +27,10 @@ TEST_CASE("Quantities are shown with two or three digits") {
   CHECK(FormatBytes(1010 * kMiB) == "1.0 GiB");
   CHECK(FormatRate(kGiB / 1800) == "+2.0 GiB/h");
   CHECK(FormatClock(3723) == "1:02:03");
+  CHECK(FormatBeside(1012 * kKiB, kMiB) == "1012 KiB");
+  CHECK(FormatBeside(kMiB, 1012 * kKiB) == "1024 KiB");
+  CHECK(FormatBeside(kMiB, kMiB + 256) == "1048576 B");
+  CHECK(FormatBeside(kMiB, 2 * kMiB) == "1.0 MiB");
 }
 
 TEST_CASE("Foreign text cannot act on a terminal or a shell") {

@@ -24,32 +24,33 @@ TEST_CASE("names that are not C++ stay as they are") {
 }
 
 TEST_CASE("return types go") {
-  CHECK(Shorten("std::pair<int, char const*> ns::Make<int>(int)") == "ns::Make<int>");
-  CHECK(Shorten("unsigned long const& Max<unsigned long>(int)") == "Max<unsigned long>");
-  CHECK(Shorten("void (*Handler<int>(int))(char)") == "Handler<int>");
-  CHECK(Shorten("decltype (({parm#1}.size)()) Size<A>(A)") == "Size<A>");
-  CHECK(Shorten("std::enable_if<(1)<(2), void>::type F<1>()") == "F<1>");
-  CHECK(Shorten("non-virtual thunk to A::Run() const") == "A::Run");
+  CHECK(ShortName("std::pair<int, char const*> ns::Make<int>(int)") == "ns::Make<int>");
+  CHECK(ShortName("unsigned long const& Max<unsigned long>(int)") == "Max<unsigned long>");
+  CHECK(ShortName("void (*Handler<int>(int))(char)") == "Handler<int>");
+  CHECK(ShortName("decltype (({parm#1}.size)()) Size<A>(A)") == "Size<A>");
+  CHECK(ShortName("std::enable_if<(1)<(2), void>::type F<1>()") == "F<1>");
+  CHECK(ShortName("non-virtual thunk to A::Run() const") == "A::Run");
 }
 
 TEST_CASE("operators keep their signs") {
-  CHECK(Shorten("A::operator()(int) const &") == "A::operator()");
-  CHECK(Shorten("A::operator->()") == "A::operator->");
-  CHECK(Shorten("bool operator< <A>(A, A)") == "operator< <A>");
-  CHECK(Shorten("S& operator<< <A>(S&, A)") == "operator<< <A>");
-  CHECK(Shorten("operator delete[](void*)") == "operator delete[]");
-  CHECK(Shorten("A::operator unsigned long() const") == "A::operator unsigned long");
-  CHECK(Shorten("F<A::operator()<2>()::B>::Run()") == "F<A::operator()<2>()::B>::Run");
-  CHECK(Shorten("ns::cooperator<int>::Run()") == "ns::cooperator<int>::Run");
+  CHECK(ShortName("A::operator()(int) const &") == "A::operator()");
+  CHECK(ShortName("A::operator->()") == "A::operator->");
+  CHECK(ShortName("bool operator< <A>(A, A)") == "operator< <A>");
+  CHECK(ShortName("S& operator<< <A>(S&, A)") == "operator<< <A>");
+  CHECK(ShortName("operator delete[](void*)") == "operator delete[]");
+  CHECK(ShortName("A::operator unsigned long() const") == "A::operator unsigned long");
+  CHECK(ShortName("F<A::operator()<2>()::B>::Run()") == "F<A::operator()<2>()::B>::Run");
+  CHECK(ShortName("ns::cooperator<int>::Run()") == "ns::cooperator<int>::Run");
 }
 
 TEST_CASE("lambdas keep their number and their function") {
-  CHECK(Shorten("A::Run(int) const::{lambda(B<int> const&)#2}::operator()(B<int> const&) const") ==
-        "A::Run::{lambda#2}::operator()");
+  CHECK(
+      ShortName("A::Run(int) const::{lambda(B<int> const&)#2}::operator()(B<int> const&) const") ==
+      "A::Run::{lambda#2}::operator()");
 }
 
 TEST_CASE("long template arguments are left out") {
-  CHECK(Shorten("void Run<" + std::string(100, 'x') + ">(int)") == "Run<...>");
+  CHECK(ShortName("void Run<" + std::string(100, 'x') + ">(int)") == "Run<...>");
   const std::string too_long_to_demangle = "_ZN5Eigen4EvalI" + std::string(5000, 'i') + "E3runEv";
   const std::string name = ReadableName(too_long_to_demangle);
   CHECK(name.starts_with("Eigen::Eval<...>"));
@@ -57,7 +58,7 @@ TEST_CASE("long template arguments are left out") {
 
 TEST_CASE("text with unmatched brackets is kept whole") {
   for (const char* text : {"A<int", "F(int", "{lambda(", "A<(>", "A[", ")"}) {
-    CHECK(Shorten(text) == text);
+    CHECK(ShortName(text) == text);
   }
 }
 

@@ -1,7 +1,11 @@
 #include "tools/analysis/analysis.h"
 
-#include <algorithm>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
+
+#include "tools/analysis/deaths.h"
 #include "tools/analysis/diagnosis/diagnose.h"
 #include "tools/analysis/forecast.h"
 #include "tools/analysis/growth.h"
@@ -9,6 +13,7 @@
 #include "tools/analysis/resident.h"
 #include "tools/analysis/trace/files.h"
 #include "tools/analysis/warnings.h"
+#include "tools/common/text.h"
 
 namespace tfmemtrace {
 namespace {
@@ -38,6 +43,44 @@ std::string Labelled(const Analysis& analysis, const Process& process, const std
   return analysis.processes.size() > 1 ? process.label + ": " + text : text;
 }
 
+void WarnOfSeveralRuns(Analysis& analysis) {
+  std::set<std::string_view> runs;
+  for (const auto& process : analysis.processes) runs.insert(process->trace.process.run);
+  runs.erase("");
+  if (runs.size() < 2) return;
+  analysis.warnings.push_back(
+      fmt::format("These traces are of {} different runs ({}), and are read as one job. To compare "
+                  "two runs, use tfmemtrace diff.",
+                  runs.size(), fmt::join(runs, ", ")));
+}
+
+bool HasFile(const Process& process, std::string_view part) {
+  const Catalog& catalog = process.trace.catalog;
+  return std::ranges::any_of(catalog.frames(), [&](const auto& entry) {
+    return Contains(catalog.Text(entry.second.file), part);
+  });
+}
+
+void WarnOfUserCode(const std::vector<std::string>& parts, Analysis& analysis) {
+  for (const std::string& part : parts) {
+    const auto matches = [&](const auto& process) { return HasFile(*process, part); };
+    if (std::ranges::any_of(analysis.processes, matches)) continue;
+    analysis.warnings.push_back(
+        fmt::format("--user-code '{}' matches no Python file in the traces.", part));
+  }
+}
+
+void NoteEndedChildren(Analysis& analysis) {
+  const auto count = std::ranges::count_if(analysis.processes, [](const auto& process) {
+    return process->trace.ending == Ending::kDied && !process->death_matters;
+  });
+  if (count == 0) return;
+  analysis.notes.push_back(fmt::format(
+      "{} of the job's children ended without exiting, far from any memory limit, as a pool's "
+      "workers do. Their parent exited normally.",
+      count));
+}
+
 }  // namespace
 
 const Process& LongestProcess(const Analysis& analysis) {
@@ -62,8 +105,14 @@ Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options) {
     analysis.processes.push_back(std::make_unique<Process>(std::move(trace), options.user_code));
   }
   LabelProcesses(analysis.processes);
+  WarnOfSeveralRuns(analysis);
+  WarnOfUserCode(options.user_code, analysis);
   for (const auto& process : analysis.processes) {
-    std::ranges::move(FindingsOf(*process), std::back_inserter(analysis.findings));
+    std::vector<Finding> findings = FindingsOf(*process);
+    process->death_matters =
+        process->trace.ending == Ending::kDied &&
+        (!WasEndedByParent(*process) || std::ranges::any_of(findings, IsGrowing));
+    std::ranges::move(findings, std::back_inserter(analysis.findings));
     analysis.complete &=
         process->trace.ending == Ending::kExited && process->trace.losses.damaged_stretches == 0;
     for (const std::string& warning : WarningsFor(*process)) {
@@ -73,6 +122,7 @@ Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options) {
   std::ranges::stable_sort(analysis.findings, {}, [](const Finding& finding) {
     return std::pair(finding.verdict, -Weight(finding));
   });
+  NoteEndedChildren(analysis);
   AddForecasts(analysis);
 
   const Verdict worst = analysis.findings.empty() ? Verdict::kSteady : analysis.findings[0].verdict;

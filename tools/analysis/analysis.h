@@ -27,10 +27,12 @@ struct Analysis {
   Verdict verdict = Verdict::kInconclusive;
   std::string doubt;  // Why it is inconclusive, and what to do.
   bool complete = true;
-  double bytes_per_second = 0;  // Of all growing findings that are not sudden.
+  double bytes_per_second = 0;       // Of the findings that have a rate: see SumAtOnce.
+  const Process* fastest = nullptr;  // That of the first finding in this sum.
   std::optional<Forecast> forecast;
   std::vector<Finding> findings;  // By verdict, then the largest first.
   std::vector<std::string> warnings;
+  std::vector<std::string> notes;  // Worth knowing, but no cause for alarm.
 };
 
 // There is at least one trace.

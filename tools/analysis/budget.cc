@@ -7,7 +7,10 @@
 #include <filesystem>
 #include <set>
 
+#include "tools/analysis/deaths.h"
 #include "tools/analysis/growth.h"
+#include "tools/analysis/overlap.h"
+#include "tools/common/text.h"
 #include "tools/common/units.h"
 
 namespace tfmemtrace {
@@ -36,16 +39,12 @@ bool Matches(const std::string& pattern, const Finding& finding) {
   });
 }
 
-// A pool of loaders is ended by a signal when its work is done.
-bool IsEndedByItsParent(const Process& process) {
-  const Process* parent = process.parent;
-  return process.trace.ending == Ending::kDied && parent != nullptr &&
-         parent->trace.ending == Ending::kExited &&
-         (process.trace.process.forked || process.trace.peak_rss < parent->trace.peak_rss);
-}
-
-std::string_view WhyIncomplete(const Trace& trace) {
-  if (trace.ending == Ending::kDied) return "died, or its trace was cut";
+std::string_view WhyIncomplete(const Process& process) {
+  const Trace& trace = process.trace;
+  // If such a child was growing, that is held against the budget for growth.
+  if (trace.ending == Ending::kDied && !WasEndedByParent(process)) {
+    return "died, or its trace was cut";
+  }
   if (trace.ending == Ending::kRunning) return "is still running";
   if (trace.ending == Ending::kSizeCap) return "went on after its trace reached the size cap";
   return trace.losses.damaged_stretches != 0 ? "has a damaged trace" : "";
@@ -56,6 +55,7 @@ class Auditor {
   Auditor(const Analysis& analysis, const Budget& budget) : analysis_(analysis), budget_(budget) {}
 
   Audit Run() && {
+    audit_.notes = analysis_.notes;
     SortFindings();
     CheckGrowth();
     CheckPeak();
@@ -88,18 +88,17 @@ class Auditor {
 
   void CheckGrowth() {
     for (const Finding* finding : audit_.growing) {
-      if (finding->sudden) {
-        Fail("growth", fmt::format("{} allocated {} just before its process died.",
-                                   Whereabouts(finding->owner), FormatBytes(finding->bytes)));
-      } else {
-        audit_.bytes_per_second += finding->bytes_per_second;
-      }
+      if (!finding->sudden) continue;
+      Fail("growth", fmt::format("{} allocated {} just before its process died.",
+                                 Whereabouts(finding->owner), FormatBytes(finding->bytes)));
     }
+    audit_.bytes_per_second = SumAtOnce(audit_.growing).bytes_per_second;
     if (audit_.bytes_per_second <= budget_.growth) return;
+    const double hourly = 3600 * audit_.bytes_per_second;
+    const double allowed = 3600 * budget_.growth;
     const std::string over =
-        budget_.growth > 0 ? ", over the budget of " + FormatPlainRate(budget_.growth) : "";
-    Fail("growth",
-         fmt::format("Memory grows by {}{}.", FormatPlainRate(audit_.bytes_per_second), over));
+        allowed > 0 ? fmt::format(", over the budget of {}/h", FormatBeside(allowed, hourly)) : "";
+    Fail("growth", fmt::format("Memory grows by {}/h{}.", FormatBeside(hourly, allowed), over));
   }
 
   void CheckPeak() {
@@ -107,9 +106,9 @@ class Auditor {
     audit_.peak_rss = highest.trace.peak_rss;
     if (!budget_.peak) return;
     if (audit_.peak_rss > *budget_.peak) {
-      return Fail("peak",
-                  fmt::format("The RSS of {} reached {}, over the budget of {}.", highest.label,
-                              FormatBytes(audit_.peak_rss), FormatBytes(*budget_.peak)));
+      return Fail("peak", fmt::format("The RSS of {} reached {}, over the budget of {}.",
+                                      highest.label, FormatBeside(audit_.peak_rss, *budget_.peak),
+                                      FormatBeside(*budget_.peak, audit_.peak_rss)));
     }
     for (const auto& process : analysis_.processes) {
       const auto host = process->trace.peaks.find(0);
@@ -130,30 +129,20 @@ class Auditor {
     if (audit_.breaches.empty() && slowest > budget_.growth) {
       Note(fmt::format(
           "{} of work may not show a leak of less than about {}{}.",
-          FormatDuration(longest.WorkSeconds()), FormatPlainRate(slowest),
+          FormatDuration(longest.WorkSeconds()), FormatHourly(slowest),
           budget_.growth > 0 ? ", so it takes a longer run to enforce --max-growth" : ""));
     }
   }
 
   void CheckCompleteness() {
-    size_t ended = 0;
+    std::vector<std::string> reasons;
     for (const auto& process : analysis_.processes) {
-      const std::string_view why = WhyIncomplete(process->trace);
-      if (IsEndedByItsParent(*process)) {
-        ++ended;
-      } else if (!why.empty()) {
-        FailUnless(budget_.allow_incomplete, "incomplete",
-                   fmt::format("The run is incomplete: {} {}.", process->label, why));
-      }
+      const std::string_view why = WhyIncomplete(*process);
+      if (!why.empty()) reasons.push_back(fmt::format("{} {}", process->label, why));
     }
-    if (ended != 0) {
-      Note(fmt::format("{} of the job's children did not exit normally, but their parent did.",
-                       ended));
-    }
-  }
-
-  static std::string FormatPlainRate(double bytes_per_second) {
-    return FormatBytes(3600 * bytes_per_second) + "/h";
+    if (reasons.empty()) return;
+    FailUnless(budget_.allow_incomplete, "incomplete",
+               fmt::format("The run is incomplete: {}.", FirstFew(reasons, "; ")));
   }
 
   void Note(std::string text) { audit_.notes.push_back(std::move(text)); }

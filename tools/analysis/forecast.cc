@@ -4,6 +4,8 @@
 #include <map>
 #include <tuple>
 
+#include "tools/analysis/overlap.h"
+
 namespace tfmemtrace {
 namespace {
 
@@ -12,7 +14,6 @@ struct Room {
   double limit = 0;
   double free = 0;
   uint32_t pid = 0;  // Whose it is. 0 for the memory that all processes of a host share.
-  double bytes_per_second = 0;
 };
 
 Room RoomFor(const Finding& finding) {
@@ -39,18 +40,28 @@ Room RoomFor(const Finding& finding) {
 }  // namespace
 
 void AddForecasts(Analysis& analysis) {
-  std::map<std::tuple<std::string, uint32_t, std::string>, Room> rooms;
+  std::vector<const Finding*> growing;
+  std::map<std::tuple<std::string, uint32_t, std::string>, std::vector<const Finding*>> by_room;
   for (const Finding& finding : analysis.findings) {
     if (!finding.HasRate()) continue;
-    analysis.bytes_per_second += finding.bytes_per_second;
+    growing.push_back(&finding);
     const Room room = RoomFor(finding);
     if (room.limit == 0) continue;
-    const std::string& host = finding.process->trace.process.host;
-    Room& filling = rooms.try_emplace({host, room.pid, room.name}, room).first->second;
-    filling.bytes_per_second += finding.bytes_per_second;
+    by_room[{finding.process->trace.process.host, room.pid, room.name}].push_back(&finding);
   }
-  for (const auto& [key, room] : rooms) {
-    const double seconds = room.free / room.bytes_per_second;
+  if (growing.empty()) return;
+  const Sum all = SumAtOnce(growing);
+  analysis.bytes_per_second = all.bytes_per_second;
+  analysis.fastest = all.findings.front()->process;
+  if (all.findings.size() < growing.size()) {
+    analysis.notes.emplace_back(
+        "Not all of the growing processes ran at the same time. Only the rates of those that did "
+        "are added up.");
+  }
+  for (const auto& [key, findings] : by_room) {
+    const Sum filling = SumAtOnce(findings);
+    const Room room = RoomFor(*filling.findings.front());
+    const double seconds = room.free / filling.bytes_per_second;
     if (!analysis.forecast || seconds < analysis.forecast->seconds) {
       analysis.forecast = {seconds, room.limit, room.name};
     }

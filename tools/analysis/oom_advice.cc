@@ -57,8 +57,12 @@ OomDiagnosis DiagnoseDevice(const OomFacts& facts) {
 
 std::string Size(Bytes bytes) { return FormatBytes(bytes.value_or(0)); }
 
-std::string Request(const OomFacts& facts) {
-  return facts.requested ? "the " + Size(facts.requested) + " request" : "the request";
+std::string Size(Bytes bytes, Bytes beside) {
+  return FormatBeside(bytes.value_or(0), beside.value_or(0));
+}
+
+std::string Request(const OomFacts& facts, Bytes beside = {}) {
+  return facts.requested ? "the " + Size(facts.requested, beside) + " request" : "the request";
 }
 
 std::string ExplainExhausted(const OomFacts& facts) {
@@ -79,19 +83,21 @@ std::string ExplainFragmented(const OomFacts& facts) {
   if (facts.requested > idle) {
     return fmt::format(
         "There is room for {} only in parts: {} is free in the pool, and it may grow by {}.",
-        Request(facts), Size(idle),
+        Request(facts, idle), Size(idle, facts.requested),
         Size(Less(facts.limit.value_or(0), facts.reserved.value_or(0))));
   }
-  return fmt::format("{} of the pool is free, but in pieces too small for {}{}.", Size(idle),
-                     Request(facts),
-                     facts.largest_free ? ": the largest is " + Size(facts.largest_free) : "");
+  return fmt::format(
+      "{} of the pool is free, but in pieces too small for {}{}.", Size(idle),
+      Request(facts, facts.largest_free),
+      facts.largest_free ? ": the largest is " + Size(facts.largest_free, facts.requested) : "");
 }
 
 std::string ExplainTooLarge(const OomFacts& facts) {
   const Bytes limit = EnforcedLimit(facts);
   const bool by_limit = limit && facts.requested > limit;
+  const Bytes whole = by_limit ? limit : facts.device_total;
   return fmt::format("One request of {} is more than the whole {} {}, so it can never fit.",
-                     Size(facts.requested), Size(by_limit ? limit : facts.device_total),
+                     Size(facts.requested, whole), Size(whole, facts.requested),
                      by_limit ? "limit" : "device");
 }
 
@@ -99,8 +105,8 @@ std::string ExplainDeviceFull(const OomFacts& facts) {
   const bool gpu = OnGpu(KindOfAllocator(facts.allocator));
   const Bytes held = facts.reserved ? facts.reserved : facts.in_use;
   const Bytes limit = EnforcedLimit(facts);
-  std::string share = held ? Size(held) : "less than its limit";
-  if (limit && held) share += " of its " + Size(limit) + " limit";
+  std::string share = held ? Size(held, limit) : "less than its limit";
+  if (limit && held) share += " of its " + Size(limit, held) + " limit";
   if (!limit) share += " of the device's " + Size(facts.device_total);
   return fmt::format("The {} refused more memory while the pool held {}. {}",
                      gpu ? "driver" : "system", share,

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstring>
 #include <fstream>
 
 #include "proto/framing.h"
@@ -54,9 +53,7 @@ std::vector<std::string> Pack(const Trace& trace) {
   native.ResolveAll();
   if (const std::string chunks = Encode(native.resolved()); !chunks.empty()) {
     std::ofstream file(trace.path, std::ios::binary | std::ios::app);
-    if (!(file << chunks).flush()) {
-      throw InputError(fmt::format("cannot pack {}: {}", trace.path, std::strerror(errno)));
-    }
+    if (!(file << chunks).flush()) throw Cannot("pack", trace.path);
   }
   return native.Warnings();
 }

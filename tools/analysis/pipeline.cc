@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "tools/common/text.h"
 
@@ -20,14 +21,18 @@ bool Feeds(const Catalog& catalog, Id from, Id to) {
   return from == to || std::ranges::count(Downstream(catalog, from), to) != 0;
 }
 
+// A file reader has two sources as far off: a TensorSlice of its files' names, and the reader
+// proper. Ids differ from run to run, so they must not decide.
 Id SourceOf(const Catalog& catalog, Id stage) {
   Id source = stage;
-  size_t longest = 0;
+  std::tuple<size_t, bool, std::string_view> best;
   for (const auto& [id, candidate] : catalog.stages()) {
     const std::vector<Id> path = Downstream(catalog, id);
-    if (path.size() > longest && std::ranges::count(path, stage) != 0) {
+    const std::string_view kind = catalog.StageKind(id);
+    const std::tuple rank(path.size(), kind != "TensorSlice", kind);
+    if (rank > best && std::ranges::count(path, stage) != 0) {
       source = id;
-      longest = path.size();
+      best = rank;
     }
   }
   return source;

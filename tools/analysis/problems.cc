@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tools/analysis/overlap.h"
 #include "tools/common/text.h"
 
 namespace tfmemtrace {
@@ -81,11 +82,12 @@ std::vector<Problem> FindProblems(const Analysis& analysis) {
         problems, [&](const Problem& known) { return BelongTogether(known.largest(), finding); });
     Problem& problem = found != problems.end() ? *found : problems.emplace_back();
     problem.findings.push_back(&finding);
-    problem.bytes += finding.bytes;
-    problem.bytes_per_second += finding.sudden ? 0 : finding.bytes_per_second;
     AddTraits(finding, problem.traits);
   }
   for (Problem& problem : problems) {
+    const Sum sum = SumAtOnce(problem.findings);
+    problem.bytes = sum.bytes;
+    problem.bytes_per_second = sum.bytes_per_second;
     double total = 0;
     for (const auto& [trait, bytes] : problem.traits) total += bytes;
     for (auto& [trait, share] : problem.traits) share /= total;

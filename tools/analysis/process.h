@@ -35,6 +35,8 @@ struct Process {
   std::string label;  // Tells it from the other processes of the run.
   std::string role;   // "worker 1", "rank 3" or nothing. The same in every run of a job.
   const Process* parent = nullptr;  // If that was traced, and has the same role.
+
+  bool death_matters = false;  // It died, and was not just a steady worker that its parent ended.
 };
 
 }  // namespace tfmemtrace

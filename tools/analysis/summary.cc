@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "tools/analysis/overlap.h"
+
 namespace tfmemtrace {
 
 std::vector<SubsystemTotal> TotalsBySubsystem(const Analysis& analysis) {
@@ -12,9 +14,12 @@ std::vector<SubsystemTotal> TotalsBySubsystem(const Analysis& analysis) {
       totals[owner.subsystem].bytes += owner.series[process->last_busy].bytes;
     }
   }
+  std::map<Subsystem, std::vector<const Finding*>> growing;
   for (const Finding& finding : analysis.findings) {
-    if (!finding.HasRate()) continue;
-    totals[finding.owner.subsystem].bytes_per_second += finding.bytes_per_second;
+    if (finding.HasRate()) growing[finding.owner.subsystem].push_back(&finding);
+  }
+  for (const auto& [subsystem, findings] : growing) {
+    totals[subsystem].bytes_per_second = SumAtOnce(findings).bytes_per_second;
   }
   std::vector<SubsystemTotal> sorted;
   for (auto [subsystem, total] : totals) {

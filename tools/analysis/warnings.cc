@@ -5,6 +5,7 @@
 #include <map>
 
 #include "tools/analysis/capabilities.h"
+#include "tools/analysis/deaths.h"
 #include "tools/analysis/resident.h"
 #include "tools/common/units.h"
 
@@ -13,29 +14,6 @@ namespace {
 
 constexpr double kMostLostBytes = 0.05;  // Of all that was allocated.
 constexpr double kMostLostTime = 0.2;    // Of the work.
-constexpr double kNearLimit = 0.9;
-
-std::string Death(const Process& process) {
-  const Point& last = process.trace.points.back();
-  std::string text = "The process died, or its trace was cut";
-  if (!process.trace.reaches_end || last.system.limit == 0) return text + ".";
-  // Pages that were allocated but not yet touched were about to count too.
-  const auto untouched_at = [&](size_t point) {
-    return process.ram[point].bytes - ExplainRss(process, point).live;
-  };
-  const size_t before = process.clock.PointBefore(last.time - 1);
-  const double untouched =
-      std::max(0.0, untouched_at(process.clock.size() - 1) - untouched_at(before));
-  text += fmt::format(", at {}, with {} of the {} {} in use ({:.0f}%)", FormatClock(last.time),
-                      FormatBytes(last.system.usage), FormatBytes(last.system.limit),
-                      last.system.cgroup_limit ? "memory limit" : "of RAM",
-                      100 * last.system.usage / last.system.limit);
-  if (untouched > 0.02 * last.system.limit) {
-    text += fmt::format(" and {} more allocated but not yet touched", FormatBytes(untouched));
-  }
-  const bool near = last.system.usage + untouched >= kNearLimit * last.system.limit;
-  return text + (near ? ". It was probably killed for memory." : ".");
-}
 
 void WarnOfLosses(const Losses& losses, std::vector<std::string>& warnings) {
   if (losses.damaged_stretches != 0) {
@@ -72,7 +50,7 @@ void WarnOfCapabilities(const Trace& trace, std::vector<std::string>& warnings) 
 std::vector<std::string> WarningsFor(const Process& process) {
   const Trace& trace = process.trace;
   std::vector<std::string> warnings;
-  if (trace.ending == Ending::kDied) warnings.push_back(Death(process));
+  if (process.death_matters) warnings.push_back(DescribeDeath(process));
   if (trace.ending == Ending::kRunning) warnings.emplace_back("The process is still running.");
   if (trace.ending == Ending::kSizeCap) {
     warnings.emplace_back(
@@ -88,6 +66,10 @@ std::vector<std::string> WarningsFor(const Process& process) {
 std::string DoubtAbout(const Process& process) {
   const Trace& trace = process.trace;
   if (trace.unavailable.contains("heap")) return "The heap was not traced.";
+  if (trace.ends_before_range) {
+    return fmt::format("There is nothing to judge: the trace ends at {}, before --from.",
+                       FormatClock(trace.duration));
+  }
   if (!process.CanBeJudged()) {
     return fmt::format(
         "There is too little to judge: {} of work after start-up. Trace at least a few seconds of "

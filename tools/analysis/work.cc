@@ -11,6 +11,8 @@ namespace {
 constexpr double kLeastImports = 2 * kMiB;
 constexpr double kLeastWork = 4 * kMiB;
 constexpr int kLeastWorkingPoints = 5;  // Fewer may be stray samples of an import's own threads.
+constexpr double kMostFleetingSamples = 128;
+constexpr double kLongestBusyPause = 1.5;    // Between imports, while other code may be at work.
 constexpr double kLongestImportPause = 600;  // A cold network disk can take minutes.
 constexpr double kSecondsToGiveUp = 3;
 constexpr double kLongestIdleEnd = 0.3;  // Of the work. After more, a level is a plateau.
@@ -23,10 +25,20 @@ size_t AfterImports(const Series& imports, const Series& others, const Clock& cl
   for (size_t point = 1; point < clock.size() && total >= kLeastImports; ++point) {
     if (imports[point].bytes - imports[end].bytes < 0.02 * total) continue;
     const bool has_worked = others[point].allocated - others[end].allocated > kLeastWork;
-    if (clock.Seconds({end, point}) > (has_worked ? 1.5 : kLongestImportPause)) break;
+    if (clock.Seconds({end, point}) > (has_worked ? kLongestBusyPause : kLongestImportPause)) break;
     end = point;
   }
   return end;
+}
+
+// Blocks that come and go between ticks show at no site. An import makes many of those too, but
+// not so many samples, for so long, without keeping one.
+bool HasChurned(const Trace& trace, Window window) {
+  const Point& last = trace.points[window.last];
+  const Point& first = trace.points[window.first];
+  return last.Worked() - first.Worked() > kLongestBusyPause &&
+         last.allocated - first.allocated >
+             std::max(kLeastWork, kMostFleetingSamples * last.sample_interval);
 }
 
 // An import can go on for long and keep little, or allocate nothing at all while a library is read
@@ -46,9 +58,10 @@ size_t AfterSlowImports(const Trace& trace, const Series& imports, const Series&
     if (since(imports, end) > since(others, end)) {
       end = point;
       working_points = 0;
-    } else if (since(others, point - 1) > 0 && ++working_points == kLeastWorkingPoints) {
-      return end;
+    } else if (since(others, point - 1) > 0) {
+      ++working_points;
     }
+    if (working_points == kLeastWorkingPoints || HasChurned(trace, {end, point})) return end;
   }
   return trace.ending == Ending::kExited && trace.reaches_end ? end : last;
 }

@@ -16,6 +16,7 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/output.h"
 #include "tools/cli/report_output.h"
+#include "tools/cli/selection.h"
 #include "tools/common/child.h"
 #include "tools/common/error.h"
 #include "tools/common/installation.h"
@@ -33,6 +34,7 @@ struct RunOptions {
   std::string folder;
   std::string sample;
   bool cupti = false;
+  std::vector<std::string> user_code;
   ReportOutput output;
 };
 
@@ -72,22 +74,36 @@ std::string RunOfChild(const std::vector<TraceFile>& files, pid_t child) {
   return likeliest->process.run;
 }
 
+// A run's id may have been used before, so only those of its traces count that went on after
+// `start`.
 std::vector<Trace> LoadOwnTraces(const std::string& folder, const Environment& environment,
                                  double start, pid_t child) {
   if (!std::filesystem::is_directory(folder)) return {};
-  std::vector<TraceFile> files = ListTraces(folder);
-  std::erase_if(files,
-                [&](const TraceFile& file) { return file.process.start < start - kStartSlack; });
-  if (files.empty()) return {};
+  const std::vector<TraceFile> files = ListTraces(folder);
+  std::vector<TraceFile> fresh = files;
+  std::erase_if(fresh, [&](const TraceFile& file) { return file.process.start < start; });
+  if (fresh.empty()) return {};
   const auto chosen = environment.find("TFMEMTRACE_RUN");
-  const std::string run = chosen != environment.end() ? chosen->second : RunOfChild(files, child);
+  const std::string run = chosen != environment.end() ? chosen->second : RunOfChild(fresh, child);
   std::vector<Trace> traces;
+  size_t earlier = 0;
   for (const TraceFile& file : files) {
+    if (file.process.run != run) continue;
     try {
-      if (file.process.run == run) traces.push_back(LoadTrace(file.path));
+      Trace trace = LoadTrace(file.path);
+      if (trace.process.start >= start || trace.ending == Ending::kRunning ||
+          trace.EndTime() > start + 2 * kStartSlack) {
+        traces.push_back(std::move(trace));
+      } else {
+        ++earlier;
+      }
     } catch (const InputError& error) {
       LogWarning(error.what());
     }
+  }
+  if (earlier != 0) {
+    LogInfo(fmt::format("leaving out {} of run {} that ended before this command began",
+                        FormatCount(earlier, "trace"), run));
   }
   return traces;
 }
@@ -102,10 +118,11 @@ std::string WhyNoTrace(const std::string& folder) {
   return "the command never held much memory, or is statically linked";
 }
 
-void PackAndReport(std::vector<Trace> traces, const RunOptions& options) {
+void PackAndReport(std::vector<Trace> traces, double start, const RunOptions& options) {
   if (traces.empty()) return LogWarning("no trace was written: " + WhyNoTrace(options.folder));
   for (const Trace& trace : traces) {
-    // Other hosts pack their own, against their own libraries.
+    // Earlier peers pack their own, and so do other hosts, against their own libraries.
+    if (trace.process.start < start) continue;
     if (trace.ending == Ending::kRunning || trace.process.host != HostName()) continue;
     try {
       Pack(trace);
@@ -113,7 +130,7 @@ void PackAndReport(std::vector<Trace> traces, const RunOptions& options) {
       LogWarning(error.what());
     }
   }
-  options.output.Write(Analyze(std::move(traces), {}));
+  options.output.Write(Analyze(std::move(traces), {.user_code = options.user_code}));
   LogInfo("to see more: tfmemtrace report " + ShellQuote(options.folder) + " --help");
 }
 
@@ -123,12 +140,13 @@ int Run(RunOptions& options) {
   if (options.folder.empty()) options.folder = TraceFolder();
   const Environment environment = EnvironmentFor(options);
   const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  const double start = now.count() - kStartSlack;
   const ChildEnd end = RunChild(options.command, environment);
   if (!end.started) return end.status;
   // From here on, nothing may cost the caller the job's own exit status.
   for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   try {
-    PackAndReport(LoadOwnTraces(options.folder, environment, now.count(), end.pid), options);
+    PackAndReport(LoadOwnTraces(options.folder, environment, start, end.pid), start, options);
   } catch (const std::exception& error) {
     LogError(error.what());
   }
@@ -143,7 +161,8 @@ Command RunCommand() {
       {"--dir", "FOLDER", "Where traces go. Default: tfmemtrace-traces", &options->folder},
       {"--sample", "SIZE", "Mean bytes between samples, or exact. Default: adaptive",
        &options->sample},
-      {"--cupti", "", "Also see the CUDA calls that a preload cannot", &options->cupti}};
+      {"--cupti", "", "Also see the CUDA calls that a preload cannot", &options->cupti},
+      UserCodeOption(options->user_code)};
   std::ranges::move(options->output.Options(), std::back_inserter(list));
   list.push_back({"COMMAND", "", "The job and its arguments", &options->command, {}, true});
   return {.name = "run",

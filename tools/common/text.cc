@@ -89,4 +89,14 @@ std::string ShellQuote(std::string_view word) {
   return quoted + "'";
 }
 
+std::string FirstFew(const std::vector<std::string>& items, std::string_view separator) {
+  constexpr size_t kFew = 3;
+  std::string text;
+  for (size_t i = 0; i < items.size() && i <= kFew; ++i) {
+    if (i != 0) text += separator;
+    text += i < kFew ? items[i] : "and " + std::to_string(items.size() - kFew) + " more";
+  }
+  return text;
+}
+
 }  // namespace tfmemtrace

@@ -34,4 +34,7 @@ inline bool ContainsAny(std::string_view text, std::initializer_list<std::string
 
 inline std::string_view BaseName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+// "a, b, c, and 2 more"
+std::string FirstFew(const std::vector<std::string>& items, std::string_view separator);
+
 }  // namespace tfmemtrace

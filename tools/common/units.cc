@@ -8,6 +8,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "tools/common/error.h"
 
@@ -81,6 +82,17 @@ std::string FormatBytes(double bytes) {
   size_t unit = 0;
   for (bytes /= kKiB; std::abs(bytes) >= 999.5 && unit + 1 < kUnits.size(); ++unit) bytes /= kKiB;
   return Figure(bytes, kUnits[unit]);
+}
+
+std::string FormatBeside(double bytes, double other) {
+  if (std::abs(bytes - other) < 1 || FormatBytes(bytes) != FormatBytes(other))
+    return FormatBytes(bytes);
+  for (const auto& [unit, name] : {std::pair{kGiB, "GiB"}, {kMiB, "MiB"}, {kKiB, "KiB"}}) {
+    const double whole = std::round(bytes / unit);
+    if (whole >= 100 && whole != std::round(other / unit))
+      return fmt::format("{:.0f} {}", whole, name);
+  }
+  return fmt::format("{:.0f} B", std::round(bytes));
 }
 
 std::string FormatHourly(double bytes_per_second) {

@@ -17,6 +17,9 @@ std::string FormatRate(double bytes_per_second);    // "+2.1 GiB/h"
 std::string FormatDuration(double seconds);         // "4.2 s", "12 min", "6 h", "3 days"
 std::string FormatClock(double seconds);            // "0:40", "1:02:03"
 
+// As FormatBytes, but in a unit fine enough to tell it from `other`: "1012 KiB" beside "1024 KiB".
+std::string FormatBeside(double bytes, double other);
+
 // "1 free", "2 frees"
 std::string FormatCount(uint64_t count, std::string_view noun);
 

@@ -49,10 +49,17 @@ std::string RenderCheckText(const Analysis& analysis, const Audit& audit,
                      WarningRows(analysis.warnings, terminal);
   const bool too_fast = std::ranges::count(audit.breaches, "growth", &Breach::kind) != 0;
   const Options options;
-  std::vector<const Finding*> shown;
+  std::vector<Entry> shown;
   std::vector<const Finding*> rest;
-  for (const Finding* finding : audit.growing) {
-    (too_fast && options.Shows(shown.size()) ? shown : rest).push_back(finding);
+  for (Entry entry : ListEntries(analysis)) {
+    std::erase_if(entry.findings, [&](const Finding* finding) {
+      return std::ranges::count(audit.growing, finding) == 0;
+    });
+    if (too_fast && !entry.findings.empty() && options.Shows(shown.size())) {
+      shown.push_back(std::move(entry));
+    } else {
+      rest.insert(rest.end(), entry.findings.begin(), entry.findings.end());
+    }
   }
   text += RenderFindings(analysis, shown, options, terminal);
   return text + "\n" +

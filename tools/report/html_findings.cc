@@ -47,14 +47,17 @@ Json FactsJson(const std::vector<Fact>& facts) {
 
 Json FindingJson(const Page& page, const Finding& finding) {
   const Process& process = *finding.process;
+  const std::optional<SourceLine>& location = finding.owner.location;
+  const bool edited = location && page.options.source && WasEdited(process.trace, *location);
   return {{"verdict", VerdictName(finding.verdict)},
           {"title", finding.verdict == Verdict::kPlateau ? DescribePlateau(finding)
                                                          : finding.diagnosis.title},
           {"size", SizeWithError(finding.bytes, finding.bytes_error)},
           {"rate", DescribeRate(finding)},
           {"where", Whereabouts(finding.owner)},
-          {"location", LocationJson(process, finding.owner.location)},
-          {"source", SourceJson(page, process, finding.owner.location)},
+          {"location", LocationJson(process, location)},
+          {"source", SourceJson(page, process, location)},
+          {"sourceNote", edited ? kEditedNote : ""},
           {"facts", FactsJson(FactsOf(page.analysis, finding))},
           {"why", finding.diagnosis.why},
           {"fix", finding.diagnosis.fix},

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "tools/common/units.h"
 #include "tools/report/html_parts.h"
 
 namespace tfmemtrace::report::html {
@@ -39,8 +40,24 @@ std::vector<Id> StagesByInterest(const Catalog& catalog, const HeldByStage& held
   std::vector<Id> ids;
   ids.reserve(bytes.size());
   for (const auto& [id, most] : bytes) ids.push_back(id);
-  std::ranges::stable_sort(ids, std::greater(), [&](Id id) { return bytes[id]; });
+  std::ranges::stable_sort(ids, std::greater(), [&](Id id) {
+    return std::pair(bytes[id], catalog.StageKind(id) != "TensorSlice");
+  });
   return ids;
+}
+
+// One call, such as TFRecordDataset, makes a stage with two sources. That is still one pipeline.
+bool RepeatsWhatIsDrawn(const Process& process, Id id, const std::set<Id>& drawn,
+                        const HeldByStage& held) {
+  const Catalog& catalog = process.trace.catalog;
+  const Stage* stage = catalog.FindStage(id);
+  if (stage == nullptr || !drawn.contains(stage->consumer)) return false;
+  const Stage* consumer = catalog.FindStage(stage->consumer);
+  const auto bytes = held.find(id);
+  return consumer != nullptr && consumer->built_at != 0 &&
+         process.python.Of(stage->built_at).user_line ==
+             process.python.Of(consumer->built_at).user_line &&
+         (bytes == held.end() || Most(bytes->second.series) < kMiB);
 }
 
 struct StageBox {
@@ -83,7 +100,7 @@ Json PipelinesJson(const Page& page, const Process& process) {
   size_t tried = 0;
   size_t hidden = 0;
   for (const Id id : StagesByInterest(catalog, held)) {
-    if (drawn.contains(id)) continue;
+    if (drawn.contains(id) || RepeatsWhatIsDrawn(process, id, drawn, held)) continue;
     if (++tried > most) {
       hidden += catalog.FindStage(id) != nullptr;
       continue;

@@ -103,7 +103,7 @@ Json EventsJson(const Process& process, uint32_t chart) {
       events.push_back({{"time", failure.time}, {"label", "out of memory"}, {"failure", true}});
     }
   }
-  if (trace.ending == Ending::kDied && trace.reaches_end) {
+  if (process.death_matters && trace.reaches_end) {
     events.push_back({{"time", trace.points.back().time}, {"label", "died"}});
   }
   return events;

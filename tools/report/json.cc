@@ -53,6 +53,7 @@ std::string RenderJson(const Analysis& analysis, const Options& options) {
                {"complete", analysis.complete},
                {"findings", Json::array()},
                {"warnings", analysis.warnings},
+               {"notes", analysis.notes},
                {"summary", Headline(analysis)},
                {"run", analysis.processes.front()->trace.process.run},
                {"seconds_to_limit", analysis.forecast ? Json(analysis.forecast->seconds) : Json()},

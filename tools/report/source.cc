@@ -21,17 +21,25 @@ bool LooksLikeSource(std::string_view path) {
   return std::ranges::any_of(kEndings, [&](const char* ending) { return path.ends_with(ending); });
 }
 
+enum class SourceState { kAbsent, kEdited, kAsItRan };
+
+SourceState StateOf(const Trace& trace, const std::string& path) {
+  struct stat status {};
+  if (!LooksLikeSource(path) || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
+      status.st_size > kLargestFile) {
+    return SourceState::kAbsent;
+  }
+  const double modified = status.st_mtim.tv_sec + status.st_mtim.tv_nsec / 1e9;
+  return modified > trace.process.start + kClockSlack ? SourceState::kEdited
+                                                      : SourceState::kAsItRan;
+}
+
 std::unique_ptr<std::istream> Open(const Trace& trace, const SourceLine& location) {
   if (const std::string* cell = trace.catalog.FindCell(location.file)) {
     return std::make_unique<std::istringstream>(*cell);
   }
   const std::string path = SourcePath(trace, location);
-  struct stat status {};
-  if (!LooksLikeSource(path) || stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
-      status.st_size > kLargestFile ||
-      status.st_mtim.tv_sec + status.st_mtim.tv_nsec / 1e9 > trace.process.start + kClockSlack) {
-    return nullptr;
-  }
+  if (StateOf(trace, path) != SourceState::kAsItRan) return nullptr;
   return std::make_unique<std::ifstream>(path);
 }
 
@@ -60,6 +68,10 @@ std::vector<NumberedLine> ReadSource(const Trace& trace, const SourceLine& locat
     lines.push_back({static_cast<uint32_t>(number), text});
   }
   return lines;
+}
+
+bool WasEdited(const Trace& trace, const SourceLine& location) {
+  return StateOf(trace, SourcePath(trace, location)) == SourceState::kEdited;
 }
 
 }  // namespace tfmemtrace::report

@@ -21,4 +21,8 @@ std::string SourcePath(const Trace& trace, const SourceLine& location);
 std::vector<NumberedLine> ReadSource(const Trace& trace, const SourceLine& location,
                                      uint32_t context = 0);
 
+// Whether the latter is why there is no line, and what to show in its place.
+bool WasEdited(const Trace& trace, const SourceLine& location);
+inline constexpr const char* kEditedNote = "(the file has changed since the run)";
+
 }  // namespace tfmemtrace::report

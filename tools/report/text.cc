@@ -1,6 +1,8 @@
 // The text report: the verdict, the findings, and then what puts them in proportion.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "tools/analysis/summary.h"
 #include "tools/common/units.h"
 #include "tools/report/lookup.h"
@@ -15,29 +17,32 @@
 namespace tfmemtrace::report {
 namespace {
 
+constexpr double kLeastShareOfPeak = 0.25;  // A smaller process did not fill the memory.
+
 std::string Problems(const Analysis& analysis, const Options& options, const Terminal& terminal) {
-  std::vector<const Finding*> shown;
+  std::vector<Entry> shown;
   size_t hidden = 0;
-  for (const Finding& finding : analysis.findings) {
-    if (finding.verdict == Verdict::kPlateau) continue;
-    if (options.Shows(shown.size()) || finding.verdict == Verdict::kFragmented) {
-      shown.push_back(&finding);
+  for (const Entry& entry : ListEntries(analysis)) {
+    const Verdict verdict = entry.first().verdict;
+    if (verdict == Verdict::kPlateau) continue;
+    if (options.Shows(shown.size()) || verdict == Verdict::kFragmented) {
+      shown.push_back(entry);
     } else {
       ++hidden;
     }
   }
   std::string text = RenderFindings(analysis, shown, options, terminal);
-  if (hidden != 0) text += fmt::format("\n{} smaller: --top 0 shows all.\n", hidden);
+  if (hidden != 0) text += "\n" + LeftOut(hidden, "smaller") + "\n";
   return text;
 }
 
 std::string Plateaus(const Analysis& analysis, const Options& options, const Terminal& terminal) {
   std::vector<std::string> rows;
   for (const Finding& finding : analysis.findings) {
-    if (finding.verdict != Verdict::kPlateau || !options.Shows(rows.size())) continue;
+    if (finding.verdict != Verdict::kPlateau) continue;
     rows.push_back(DescribePlateau(finding) + InProcess(analysis, *finding.process));
   }
-  return Section("Not leaks", rows, terminal);
+  return Section("Not leaks", TopRows(rows, "smaller", options), terminal);
 }
 
 std::string Subsystems(const Analysis& analysis, const Terminal& terminal) {
@@ -65,9 +70,12 @@ std::string Rss(const Analysis& analysis, const Terminal& terminal) {
 std::string Peaks(const Analysis& analysis, const Options& options, const Terminal& terminal) {
   std::string text;
   size_t shown = 0;
+  const double largest = analysis.processes.front()->trace.peak_rss;
   for (const PeakHolders& holders : FindPeaks(analysis)) {
-    if (!options.Shows(shown++)) break;
     const Process& process = *holders.process;
+    const bool is_small = process.trace.peak_rss < kLeastShareOfPeak * largest;
+    if (!options.peak && is_small && !process.death_matters) continue;
+    if (!options.Shows(shown++)) continue;
     text +=
         "\n" + terminal.Row("Peak", kLabelWidth,
                             fmt::format("{} in {} at {}{}", FormatBytes(holders.peak.bytes),
@@ -82,6 +90,8 @@ std::string Peaks(const Analysis& analysis, const Options& options, const Termin
           terminal);
     }
   }
+  if (shown != 0 && !options.Shows(shown - 1))
+    text += "\n" + LeftOut(shown - options.top, "lower") + "\n";
   return text;
 }
 
@@ -92,13 +102,14 @@ std::string RenderText(const Analysis& analysis, const Options& options, const T
                      RenderPostMortems(analysis, options, terminal) +
                      Problems(analysis, options, terminal);
   // When a process dies with nothing growing, the question is what filled its memory.
-  const bool died = analysis.processes.front()->trace.ending == Ending::kDied;
+  const bool died = std::ranges::any_of(analysis.processes, &Process::death_matters);
   if (options.peak || (died && analysis.verdict != Verdict::kGrowing)) {
     text += Peaks(analysis, options, terminal);
   }
   return text + "\n" + RenderTimeline(analysis, options, terminal) +
          Plateaus(analysis, options, terminal) + Subsystems(analysis, terminal) +
          RenderPools(analysis, options, terminal) + Rss(analysis, terminal) +
+         Section("Note", analysis.notes, terminal) +
          terminal.Row("Run", kLabelWidth, DescribeRun(analysis));
 }
 

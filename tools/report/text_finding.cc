@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "tools/analysis/overlap.h"
 #include "tools/common/text.h"
+#include "tools/common/units.h"
 #include "tools/report/lookup.h"
 #include "tools/report/source.h"
 #include "tools/report/text_layout.h"
@@ -17,10 +19,12 @@ namespace {
 constexpr size_t kShortStack = 4;
 constexpr size_t kMostCallers = 3;
 
-std::string Title(const Finding& finding, size_t number, const Terminal& terminal) {
-  std::string figures = SizeWithError(finding.bytes, finding.bytes_error);
-  if (const std::string rate = DescribeRate(finding); !rate.empty()) figures += "   " + rate;
-  const std::string title = Printable(fmt::format("{}. {}", number, finding.diagnosis.title));
+std::string Title(const Entry& entry, const Terminal& terminal) {
+  const Sum sum = SumAtOnce(entry.findings);
+  std::string figures = SizeWithError(sum.bytes, sum.bytes_error);
+  if (sum.bytes_per_second > 0) figures += "   " + FormatRate(sum.bytes_per_second);
+  const std::string title =
+      Printable(fmt::format("{}. {}", entry.number, entry.first().diagnosis.title));
   const size_t used = Columns(title) + Columns(figures);
   const size_t width = std::min<size_t>(terminal.width, 80);
   const std::string gap = used + 2 <= terminal.width
@@ -38,6 +42,9 @@ std::string Location(const Finding& finding, const Options& options, const Termi
     for (const NumberedLine& line : ReadSource(finding.process->trace, *finding.owner.location)) {
       const size_t code = std::min(line.text.find_first_not_of(' '), line.text.size());
       text += "   " + Shorten(Printable(line.text.substr(code)), terminal.width - used);
+    }
+    if (WasEdited(finding.process->trace, *finding.owner.location)) {
+      text += "   " + terminal.Paint(Style::kDim, Shorten(kEditedNote, terminal.width - used));
     }
   }
   return text + "\n";
@@ -79,18 +86,34 @@ std::string Stacks(const Finding& finding, const Options& options, const Termina
   return Detail("stack", lines, terminal);
 }
 
+std::vector<Fact> FactsOfEntry(const Analysis& analysis, const Entry& entry) {
+  std::vector<Fact> facts = FactsOf(analysis, entry.first());
+  if (entry.findings.size() == 1) return facts;
+  std::vector<std::string> shares;
+  shares.reserve(entry.findings.size());
+  for (const Finding* finding : entry.findings) {
+    shares.push_back(
+        fmt::format("{} ({})", finding->process->label,
+                    finding->HasRate() ? DescribeRate(*finding) : FormatBytes(finding->bytes)));
+  }
+  *std::ranges::find(facts, "process", &Fact::label) = {
+      "processes", FirstFew(shares, ", ") + ". The rows below are of the first."};
+  return facts;
+}
+
 }  // namespace
 
-std::string RenderFindings(const Analysis& analysis, const std::vector<const Finding*>& shown,
+std::string RenderFindings(const Analysis& analysis, const std::vector<Entry>& shown,
                            const Options& options, const Terminal& terminal) {
   std::string text;
   std::map<std::string, size_t> first_with_advice;
-  for (const Finding* finding : shown) {
-    const size_t number = finding - analysis.findings.data() + 1;
+  for (const Entry& entry : shown) {
+    const Finding* finding = &entry.first();
+    const size_t number = entry.number;
     const std::string stacks = Stacks(*finding, options, terminal);
-    text += "\n" + Title(*finding, number, terminal) + Location(*finding, options, terminal);
+    text += "\n" + Title(entry, terminal) + Location(*finding, options, terminal);
     if (!options.stacks) text += stacks;
-    for (const Fact& fact : FactsOf(analysis, *finding))
+    for (const Fact& fact : FactsOfEntry(analysis, entry))
       text += Detail(fact.label, {fact.text}, terminal);
     const Diagnosis& diagnosis = finding->diagnosis;
     const size_t first = first_with_advice.try_emplace(Advice(*finding), number).first->second;

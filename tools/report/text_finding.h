@@ -7,11 +7,12 @@
 #include "tools/analysis/analysis.h"
 #include "tools/common/terminal.h"
 #include "tools/report/options.h"
+#include "tools/report/text_entries.h"
 
 namespace tfmemtrace::report {
 
-// Each after an empty line, and numbered by its place in the analysis. Advice is given once.
-std::string RenderFindings(const Analysis& analysis, const std::vector<const Finding*>& shown,
+// Each after an empty line. Advice is given once.
+std::string RenderFindings(const Analysis& analysis, const std::vector<Entry>& shown,
                            const Options& options, const Terminal& terminal);
 
 }  // namespace tfmemtrace::report

@@ -1,5 +1,7 @@
 #include "tools/report/text_layout.h"
 
+#include <fmt/core.h>
+
 #include "tools/common/text.h"
 
 namespace tfmemtrace::report {
@@ -19,6 +21,19 @@ std::string TableRow(std::string_view label, std::string_view cells, const Termi
   std::string line = Shorten(Printable(cells), terminal.width - kLabelWidth);
   line.erase(line.find_last_not_of(' ') + 1);
   return terminal.Label(label, kLabelWidth) + line + "\n";
+}
+
+std::string LeftOut(size_t count, std::string_view kind) {
+  return fmt::format("{} {}: --top 0 shows all.", count, kind);
+}
+
+std::vector<std::string> TopRows(std::vector<std::string> rows, std::string_view kind,
+                                 const Options& options) {
+  if (rows.empty() || options.Shows(rows.size() - 1)) return rows;
+  const size_t hidden = rows.size() - options.top;
+  rows.resize(options.top);
+  rows.push_back(LeftOut(hidden, kind));
+  return rows;
 }
 
 }  // namespace tfmemtrace::report

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tools/common/terminal.h"
+#include "tools/report/options.h"
 
 namespace tfmemtrace::report {
 
@@ -22,5 +23,12 @@ std::string Detail(std::string_view label, std::vector<std::string> rows, const 
 
 // A line of a table, whose spaces must stay as they are.
 std::string TableRow(std::string_view label, std::string_view cells, const Terminal& terminal);
+
+// "3 smaller: --top 0 shows all.", where `kind` is "smaller".
+std::string LeftOut(size_t count, std::string_view kind);
+
+// Those that --top allows, and a row for the rest.
+std::vector<std::string> TopRows(std::vector<std::string> rows, std::string_view kind,
+                                 const Options& options);
 
 }  // namespace tfmemtrace::report

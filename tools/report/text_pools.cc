@@ -46,14 +46,15 @@ std::string RenderPostMortems(const Analysis& analysis, const Options& options,
     const std::string whose = InProcess(analysis, *failure.process);
     if (!failure.recoverable && options.Shows(errors++)) {
       text += RenderError(failure, whose, options, terminal);
-    } else if (failure.recoverable && options.Shows(recoveries.size())) {
+    } else if (failure.recoverable) {
       recoveries.push_back(DescribeRecovery(failure) + whose + ".");
     }
   }
   if (errors != 0 && !options.Shows(errors - 1)) {
-    text += fmt::format("\n{} earlier: --top 0 shows all.\n", errors - options.top);
+    text += "\n" + LeftOut(errors - options.top, "earlier") + "\n";
   }
-  return recoveries.empty() ? text : text + "\n" + Section("Not errors", recoveries, terminal);
+  if (recoveries.empty()) return text;
+  return text + "\n" + Section("Not errors", TopRows(recoveries, "earlier", options), terminal);
 }
 
 std::string RenderPools(const Analysis& analysis, const Options& options,
@@ -69,7 +70,7 @@ std::string RenderPools(const Analysis& analysis, const Options& options,
     if (explained == nullptr && !pool.note.empty()) explained = &pool;
   }
   if (rows.size() < pools.size()) {
-    rows.push_back(fmt::format("{} smaller: --top 0 shows all.", pools.size() - rows.size()));
+    rows.push_back(LeftOut(pools.size() - rows.size(), "smaller"));
   }
   if (explained != nullptr) rows.push_back(explained->note);
   return Section("Memories", rows, terminal);

@@ -9,6 +9,7 @@
 #include "tools/common/text.h"
 #include "tools/common/units.h"
 #include "tools/report/lookup.h"
+#include "tools/report/text_entries.h"
 #include "tools/report/text_layout.h"
 
 namespace tfmemtrace::report {
@@ -55,11 +56,13 @@ std::vector<Curve> PoolCurves(const Trace& trace) {
 std::vector<Curve> FindingCurves(const Analysis& analysis, const Process& process,
                                  const Options& options) {
   std::vector<Curve> curves;
-  for (size_t i = 0; i < std::min(analysis.findings.size(), kMostFindings); ++i) {
-    const Finding& finding = analysis.findings[i];
-    if (finding.process != &process || !options.Shows(i)) continue;
+  for (const Entry& entry : ListEntries(analysis)) {
+    if (entry.number > kMostFindings || !options.Shows(entry.number - 1)) break;
+    const auto own = std::ranges::find(entry.findings, &process, &Finding::process);
+    if (own == entry.findings.end()) continue;
+    const Finding& finding = **own;
     const bool problem = finding.verdict != Verdict::kPlateau;
-    const std::string number = problem ? fmt::format("{}. ", i + 1) : "";
+    const std::string number = problem ? fmt::format("{}. ", entry.number) : "";
     curves.push_back({number + Whereabouts(finding.owner), finding.series, problem});
   }
   return curves;

@@ -19,7 +19,7 @@ std::string GrowingHeadline(const Analysis& analysis) {
                        FormatBytes(first.bytes));
   }
   std::string text = FormatRate(analysis.bytes_per_second);
-  if (analysis.processes.size() > 1) text += ", most of all in " + first.process->label;
+  if (analysis.processes.size() > 1) text += ", most of all in " + analysis.fastest->label;
   if (!analysis.forecast) return text + ".";
   const Forecast& forecast = *analysis.forecast;
   const bool is_ram = forecast.name == "RAM";

@@ -175,7 +175,7 @@ void TraceBuilder::AddTick(const proto::Tick& tick) {
   if (time > range_.to) trace_.reaches_end = false;
   if (!trace_.reaches_end) return;
 
-  FollowPauses(tick.levels(), time);
+  FollowPauses(tick, time);
   now_.time = time;
   now_.idle = pauses_.IdleSeconds(time);
   now_.allocated += tick.allocated_kib() * kKiB;
@@ -202,14 +202,15 @@ void TraceBuilder::AddTick(const proto::Tick& tick) {
 }
 
 // A pause gets one point, at its end. Hours of it would otherwise leave none for the work.
-void TraceBuilder::FollowPauses(const proto::Levels& levels, double time) {
+void TraceBuilder::FollowPauses(const proto::Tick& tick, double time) {
+  const proto::Levels& levels = tick.levels();
   const Column allocated(levels.allocated_kib());
   uint32_t id = 0;
   for (int row = 0; pauses_.interactive() && row < levels.site_steps_size(); ++row) {
     id += levels.site_steps(row);
-    pauses_.AddAllocation(SiteOf(id), allocated[row] * kKiB);
+    if (allocated[row] > 0) pauses_.AddAllocation(SiteOf(id));
   }
-  if (!pauses_.EndTick(time) || !now_is_pending_) return;
+  if (!pauses_.EndTick(time, tick.allocated_kib() * kKiB) || !now_is_pending_) return;
   // The pause may have turned out to be a part of the work.
   now_.idle = std::min(now_.idle, pauses_.IdleSeconds(time));
   now_is_pending_ = false;
@@ -365,6 +366,7 @@ void TraceBuilder::Thin() {
 }
 
 Trace TraceBuilder::Finish() && {
+  trace_.ends_before_range = trace_.duration < range_.from;
   RecordLevels();
   if (now_is_pending_) trace_.points.push_back(now_);
   for (size_t index = 0; index < trace_.sites.size(); ++index) {

@@ -51,7 +51,7 @@ class TraceBuilder {
   void AddCount(const proto::Count& count);
   void AddNote(const proto::Note& note);
   void AddTick(const proto::Tick& tick);
-  void FollowPauses(const proto::Levels& levels, double time);
+  void FollowPauses(const proto::Tick& tick, double time);
   void AddFailure(const proto::Failure& failure);
   void ApplyLevels(const proto::Levels& levels);
   void TryPeak(const proto::Peak& peak);

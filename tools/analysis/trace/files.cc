@@ -13,6 +13,7 @@
 #include "proto/framing.h"
 #include "proto/reader.h"
 #include "tools/analysis/trace/builder.h"
+#include "tools/common/environment.h"
 #include "tools/common/error.h"
 #include "tools/common/installation.h"
 #include "tools/common/log.h"
@@ -156,8 +157,8 @@ bool IsAlive(uint32_t pid) {
 }
 
 std::string TraceFolder() {
-  const char* folder = std::getenv("TFMEMTRACE_DIR");
-  return folder != nullptr && *folder != '\0' ? folder : kDefaultTraceFolder;
+  const std::string folder = Variable("TFMEMTRACE_DIR");
+  return folder.empty() ? kDefaultTraceFolder : folder;
 }
 
 std::vector<TraceFile> ListTraces(const std::string& folder) {

@@ -17,7 +17,7 @@ constexpr size_t kDeepestCell = 1024;
 constexpr double kShortestRun = 1;
 constexpr double kLongestWait = 10;
 
-// Far more than an idle kernel allocates. Something is at work whose stacks show no cell.
+// Far more than an idle kernel allocates. Something is at work, though no site shows a cell.
 constexpr double kLeastStrayWork = 16 * kMiB;
 constexpr double kLeastStrayPace = 64 * kKiB;
 
@@ -57,15 +57,12 @@ void Pauses::AddSite(const Site& site, const Catalog& catalog) {
   cell_by_site_.push_back(works ? std::optional(cell) : std::nullopt);
 }
 
-void Pauses::AddAllocation(uint32_t site, double bytes) {
-  if (!cell_by_site_[site]) {
-    stray_bytes_ += bytes;
-  } else if (bytes > 0 && running_.value_or(0) == 0) {
-    running_ = cell_by_site_[site];
-  }
+void Pauses::AddAllocation(uint32_t site) {
+  if (cell_by_site_[site] && running_.value_or(0) == 0) running_ = cell_by_site_[site];
 }
 
-bool Pauses::EndTick(double time) {
+bool Pauses::EndTick(double time, double allocated) {
+  stray_bytes_ += allocated;
   const double pause = time - last_busy_;
   const bool strays = stray_bytes_ >= std::max(kLeastStrayWork, kLeastStrayPace * pause);
   if (interactive_ && !running_ && !strays) return false;

@@ -22,10 +22,11 @@ class Pauses {
 
   // Whether the process is a kernel. Until then, it needs to hear of no allocation.
   bool interactive() const { return interactive_; }
-  void AddAllocation(uint32_t site, double bytes);
+  void AddAllocation(uint32_t site);
 
   // Follows the allocations of the tick at `time`. Returns whether they ended a pause.
-  bool EndTick(double time);
+  // `allocated` also has the blocks that came and went between ticks, which no site shows.
+  bool EndTick(double time, double allocated);
 
   bool IsPaused(double time) const;
 
@@ -39,7 +40,7 @@ class Pauses {
   std::set<Id> cell_files_;
   std::vector<std::optional<Id>> cell_by_site_;  // 0 for TensorFlow's work for whichever cell runs.
   std::optional<Id> running_;                    // What allocated in this tick.
-  double stray_bytes_ = 0;                       // Allocated for no cell since `last_busy_`.
+  double stray_bytes_ = 0;                       // Allocated since `last_busy_`.
   Id last_cell_ = 0;
   double busy_since_ = 0;
   double last_busy_ = 0;

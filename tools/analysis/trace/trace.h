@@ -166,7 +166,8 @@ struct Trace {
   std::map<std::string, std::string> unavailable;  // Capabilities, with the reason.
   Losses losses;
   Ending ending = Ending::kDied;
-  double duration = 0;      // The time of the file's last tick, whatever the time range.
+  double duration = 0;  // The time of the file's last tick, whatever the time range.
+  bool ends_before_range = false;
   bool reaches_end = true;  // The last point is the last of the file, not of a time range.
 };
 

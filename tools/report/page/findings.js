@@ -24,7 +24,7 @@ function sparkline({ times, series, end, verdict }) {
   );
 }
 
-function sourceListing({ where, location, source }) {
+function sourceListing({ where, location, source, sourceNote }) {
   const path = location && formatPlace(location.file, location.line);
   const within = location?.function && location.function !== "<module>";
   const line = ({ number, text, marked }) =>
@@ -33,6 +33,7 @@ function sourceListing({ where, location, source }) {
     "div.source",
     {},
     html("p", { title: path }, html("b", {}, where), within && ` in ${location.function}`),
+    Boolean(sourceNote) && html("p", {}, sourceNote),
     source.length > 0 && html("pre", { tabindex: 0 }, source.map(line)),
   );
 }
