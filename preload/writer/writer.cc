@@ -32,7 +32,7 @@ constexpr size_t kEntriesPerTick = 20'000;
 
 // In frames, of about 60 bytes each.
 constexpr size_t kBacklog = 12'000;
-constexpr size_t kExactBacklog = 1'500'000;
+constexpr size_t kExactBacklog = 3'000'000;
 
 template <typename Event>
 const Record<Event>& As(const void* record) {
