@@ -34,11 +34,17 @@ size_t AfterImports(const Series& imports, const Series& others, const Clock& cl
 // Blocks that come and go between ticks show at no site. An import makes many of those too, but
 // not so many samples, for so long, without keeping one.
 bool HasChurned(const Trace& trace, Window window) {
-  const Point& last = trace.points[window.last];
-  const Point& first = trace.points[window.first];
-  return last.Worked() - first.Worked() > kLongestBusyPause &&
-         last.allocated - first.allocated >
-             std::max(kLeastWork, kMostFleetingSamples * last.sample_interval);
+  double seconds = 0;
+  double bytes = 0;
+  for (size_t point = window.first; point < window.last; ++point) {
+    const Point& from = trace.points[point];
+    const Point& to = trace.points[point + 1];
+    bytes += to.allocated - from.allocated;
+    if (to.allocated > from.allocated) seconds += to.Worked() - from.Worked();
+  }
+  const double interval = trace.points[window.last].sample_interval;
+  return seconds > kLongestBusyPause &&
+         bytes > std::max(kLeastWork, kMostFleetingSamples * interval);
 }
 
 // An import can go on for long and keep little, or allocate nothing at all while a library is read
@@ -49,19 +55,22 @@ size_t AfterSlowImports(const Trace& trace, const Series& imports, const Series&
   const bool began_earlier = from == 0 && others[0].allocated > kLeastWork;  // Than --from.
   if (began_earlier || Highest(imports, {0, last}) < kLeastImports) return from;
   size_t end = from;
+  size_t last_import = from;
   int working_points = 0;
   for (size_t point = from + 1; point <= last; ++point) {
     const auto since = [&](const Series& series, size_t earlier) {
       return series[point].allocated - series[earlier].allocated;
     };
     if (since(others, from) > kLeastWork) return end;
+    if (since(imports, point - 1) > 0) last_import = point;
     if (since(imports, end) > since(others, end)) {
       end = point;
       working_points = 0;
     } else if (since(others, point - 1) > 0) {
       ++working_points;
     }
-    if (working_points == kLeastWorkingPoints || HasChurned(trace, {end, point})) return end;
+    if (working_points == kLeastWorkingPoints || HasChurned(trace, {last_import, point}))
+      return end;
   }
   return trace.ending == Ending::kExited && trace.reaches_end ? end : last;
 }
