@@ -55,7 +55,7 @@ void* Channel::ReserveBytes(size_t size, Priority priority) {
       if (Now() > deadline) break;
     }
   }
-  if (crowded() && !summoned_.load(std::memory_order_relaxed)) {
+  if (wants_draining() && !summoned_.load(std::memory_order_relaxed)) {
     summoned_.store(true, std::memory_order_relaxed);
     Summon(0);
   }

@@ -36,7 +36,9 @@ class Channel {
   bool is_open() const { return open_.load(std::memory_order_acquire); }
 
   bool exact() const { return interval.load(std::memory_order_relaxed) == kExactInterval; }
-  bool crowded() const { return ring.used() > ring.capacity() / 4; }
+  // The writer is called well before the ring is crowded, at which threads sample more coarsely.
+  bool wants_draining() const { return ring.used() > ring.capacity() / 8; }
+  bool crowded() const { return ring.used() > ring.capacity() / 2; }
   uint64_t Now(clockid_t clock = CLOCK_MONOTONIC_COARSE) const;
   // Not from the coarse clock, by which a program could start before the one that ran it.
   uint64_t start_unix_ms() const { return start_unix_ms_; }
@@ -98,7 +100,7 @@ class Channel {
 
   std::atomic<bool> open_ = false;
   std::atomic<bool> has_writer_ = false;
-  std::atomic<bool> summoned_ = false;  // Spares a crowded ring one system call for each event.
+  std::atomic<bool> summoned_ = false;  // Spares a filling ring one system call for each event.
   std::atomic<bool> stalled_ = false;   // A wait ran out, so nobody waits until a round ends.
   std::atomic<uint32_t> summons_ = 0;
   std::atomic<uint32_t> answered_ = 0;

@@ -129,7 +129,8 @@ void StartWriter() {
 void StartWriterIfWorthwhile(uint64_t bytes, std::span<const uintptr_t> stack) {
   if (g_state.phase.load(std::memory_order_relaxed) != kNotStarted) return;
   const uint64_t allocated = g_state.allocated.fetch_add(bytes, std::memory_order_relaxed) + bytes;
-  if (allocated < Writer::kWorthTracingBytes && !g_channel.exact() && !g_channel.crowded()) return;
+  const bool is_needed = g_channel.exact() || g_channel.wants_draining();
+  if (allocated < Writer::kWorthTracingBytes && !is_needed) return;
   // The loader allocates halfway through changing the tables that a new thread is built from.
   if (stack.empty() || !g_loader.Contains(stack.front())) StartWriter();
 }

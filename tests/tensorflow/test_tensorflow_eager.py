@@ -39,7 +39,7 @@ def test_a_new_threads_memory_has_the_line_that_started_it(trace):
     if trace.notes("AVAILABLE")["python.stacks"].startswith(("3.7", "3.8", "3.9", "3.10")):
         pytest.skip("frames are on the heap before Python 3.11")
     started = trace.mib(lambda site: trace.is_at(site.thread_origin, "idle threads"))
-    assert started > 2
+    assert started > 3  # Of 6.25 MiB, so over five standard errors.
 
 
 @pytest.mark.parametrize(
