@@ -39,7 +39,11 @@ class Frames {
     while (next_ != 0 && links_left_-- > 0) {
       frame_ = next_;
       next_ = Field(frame_, layout_.frame_caller);
-      if (Read() && (code_id_ = CodeId(code_)) != kImportDetail) {
+      if (!Read()) {
+        continue;
+      }
+      code_id_ = CodeId(code_);
+      if (code_id_ != kImportDetail) {
         return true;
       }
     }
