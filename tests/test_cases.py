@@ -17,6 +17,7 @@ EXAMPLES = {
 # At the default interval these have so few samples that luck could now and then decide a verdict.
 FEW_SAMPLES = [
     "eager_kernel_cache",
+    "eager_tape",
     "function_retracing",
     "session_ops_in_loop",
     "healthy_data_autotune",

@@ -9,17 +9,17 @@ namespace {
 
 // What samples may cost. They are paid for mostly out of the job's CPU time, but an idle job can
 // afford a few all the same. Beyond `coarse` a small leak takes long to show, so only a cost of
-// kOverspend times the budget justifies it.
+// `overspend` times the budget justifies it.
 struct Budget {
   double per_cpu_second;
   double per_second;
   double finest;
   double coarse;
+  double overspend;
 };
-constexpr Budget kWhileGrowing = {300, 100, 16 << 10, 512 << 10};
-constexpr Budget kWhileLevel = {50, 20, 16 << 10, 2 << 20};
-constexpr Budget kWhileUnjudged = {50, 20, 2 << 20, 2 << 20};
-constexpr double kOverspend = 8;
+constexpr Budget kWhileGrowing = {600, 200, 16 << 10, 512 << 10, 4};
+constexpr Budget kWhileLevel = {50, 20, 16 << 10, 2 << 20, 8};
+constexpr Budget kWhileUnjudged = {50, 20, 2 << 20, 2 << 20, 8};
 constexpr double kCoarsest = 8 << 20;
 constexpr uint64_t kAfterStart = 256 << 10;
 
@@ -59,7 +59,9 @@ uint64_t IntervalControl::Adapt(Clocks now, const Usage& usage) {
   const auto interval = static_cast<double>(interval_);
   // It falls slowly: a fine interval makes the burst after a lull dear.
   double wanted = interval * std::max(static_cast<double>(samples_) / allowed, 0.5);
-  if (wanted > budget.coarse) wanted = std::max({budget.coarse, interval / 2, wanted / kOverspend});
+  if (wanted > budget.coarse) {
+    wanted = std::max({budget.coarse, interval / 2, wanted / budget.overspend});
+  }
   wanted = std::max(wanted, static_cast<double>(usage.live) / kLiveSamples);
   const double power = std::log2(std::clamp(wanted, budget.finest, kCoarsest));
   return StartWindow(now, uint64_t{1} << std::lround(power));

@@ -48,7 +48,7 @@ def play(*stretches):
 def test_samples_are_spent_while_the_job_grows():
     level, growing, level_again = play((20, 50, 0, 0), (20, 50, 1, 0), (20, 50, 0, 0))
     assert 35 <= level[1] <= 140 and 35 <= level_again[1] <= 140
-    assert 200 <= growing[1] <= 800
+    assert 400 <= growing[1] <= 1600
 
 
 def test_a_busy_job_that_grows_keeps_a_useful_interval():
