@@ -13,11 +13,12 @@ from harness import COMMAND, ENV, LIBRARY, MIB, refusal, tfmemtrace, wait_until
 
 INLINE = [sys.executable, "-S", "-c"]
 WAITS = """
-import signal, sys
+import select, signal, sys
 signal.signal({0}, lambda *_: sys.exit(42))
 kept = bytes(300 << 20)
 print(flush=True)
-sys.stdin.read()
+while not select.select([0], [], [], 0.1)[0]:  # Python misses a signal that comes as it blocks.
+    pass
 """
 
 

@@ -1,6 +1,7 @@
 """What the hooks capture of eager ops and functions, and that they leave the job alone."""
 
 import pytest
+from harness import MIB
 from pytest import approx
 from traced import run
 
@@ -29,9 +30,14 @@ def test_xla_launch(trace):
     assert sum(trace.mib_by_op("xla").values()) >= 8
 
 
-@pytest.mark.parametrize("mark, mib", [("first thread", 8), ("second thread", 4)])
+@pytest.mark.parametrize("mark, mib", [("first thread", 2), ("second thread", 1)])
 def test_one_function_launched_from_two_threads(trace, mark, mib):
-    assert trace.mib_by_op(mark)["RandomUniform"] == approx(mib, abs=0.2)
+    launched = [(site, size) for site, size in trace.live_sites if trace.is_at(site.launch, mark)]
+    sizes = {site.id: size for site, size in launched if site.op and size >= MIB}
+    blocks = sum(count for site, count in trace.live(field="blocks") if site.id in sizes)
+    assert blocks == 4
+    # A pool does not split a chunk that is less than twice the request.
+    assert 4 * mib <= sum(sizes.values()) / MIB < 8 * mib
 
 
 def test_a_new_threads_memory_has_the_line_that_started_it(trace):
