@@ -9,6 +9,8 @@ using enum Kind;
 
 constexpr std::string_view kDeadKernel =
     "the notebook's kernel died, as it does in a crash and also when the host runs out of memory";
+constexpr std::string_view kPyTorchIsFull =
+    "PyTorch ran out of GPU memory; if TensorFlow shares the GPU, turn on its memory growth";
 
 // A version is one that is known to print the wording; its neighbours may too.
 // clang-format off
@@ -58,6 +60,7 @@ constexpr auto kTable = std::to_array<Row>({
     {"paging file is too small", kHostError, "Windows", "Windows"},
     {"LLVM ERROR: out of memory", kHostError, "XLA's compiler", "native code"},
     {"cannot allocate memory for thread-local data", kHostError, "glibc", "native code"},
+    {"OutOfMemoryError: CUDA out of memory", kUnknown, "PyTorch from 1.13", kPyTorchIsFull},
     {"OutOfMemoryError", kUnknown, "Java, PyTorch, CuPy"},
     {"MemoryError: std::bad_alloc: out_of_memory", kUnknown, "RAPIDS, of a GPU"},
     {"except MemoryError", kIgnored, "source code"},
@@ -288,7 +291,7 @@ constexpr auto kTable = std::to_array<Row>({
     {"Kernel crashed while executing", kUnknown, "VS Code", kDeadKernel},
     {"Kernel died, restarting", kUnknown, "Spyder", kDeadKernel},
     {"Worker unexpectedly exits with a connection error", kUnknown, "Ray", "a Ray worker died, as it does in a crash and also when the host runs out of memory"},
-    {"CUDA out of memory. Tried to allocate", kUnknown, "PyTorch", "PyTorch ran out of GPU memory; if TensorFlow shares the GPU, turn on its memory growth"},
+    {"CUDA out of memory. Tried to allocate", kUnknown, "PyTorch", kPyTorchIsFull},
     {"Exceeded step memory limit at some point", kUnknown, "Slurm to 17", "Slurm saw the job reach its memory limit, which cached files can also do"},
     {"Memory quota exceeded", kUnknown, "Heroku", "the job is over its memory quota, and swaps"},
     {"whose content is larger than 2GB", kOtherResource, "TF", "an array is too large to be a constant in a graph; feed it in pieces"},
