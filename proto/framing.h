@@ -38,4 +38,7 @@ struct ChunkHeader {
 };
 static_assert(sizeof(ChunkHeader) == 8);
 
+// The value of the UNAVAILABLE note for `cupti`, until the driver starts it.
+inline constexpr std::string_view kCudaNotInitialised = "the process did not initialise CUDA";
+
 }  // namespace tfmemtrace::framing

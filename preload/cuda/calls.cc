@@ -91,11 +91,13 @@ void Allocated(const Effect& effect) {
     }
   }
   if (!memory) return;
-  auto block = std::make_shared<Block>(size, *memory);  // It unwinds, so before the lock.
+  // A new block unwinds, so it is made outside the ledger's lock.
+  const uint64_t result = ResultOf(effect);
   if (effect.kind == kCreate) {
-    Ledger::Get().AddHandle(ResultOf(effect), std::move(block));
+    Ledger::Get().AddHandle(result, std::make_shared<Block>(0, size, *memory));
   } else {
-    Ledger::Get().Add(ResultOf(effect), std::move(block), context);
+    Ledger::Get().Vacate(result);
+    Ledger::Get().Add(result, std::make_shared<Block>(result, size, *memory), context);
   }
   NoteIfRetry(*memory, size);
 }

@@ -11,6 +11,7 @@
 #include "preload/channel/facts.h"
 #include "preload/channel/thread_state.h"
 #include "preload/cuda/cupti_bridge.h"
+#include "proto/framing.h"
 
 namespace tfmemtrace::cuda {
 namespace {
@@ -52,7 +53,7 @@ std::string SetUpInjection() {
   }
   reinterpret_cast<Attach*>(attach)(&kBridge);
   setenv(kInjection, path.c_str(), /*overwrite=*/1);
-  return "the process did not initialise CUDA";
+  return std::string(framing::kCudaNotInitialised);
 }
 
 }  // namespace

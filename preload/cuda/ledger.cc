@@ -13,9 +13,10 @@ constinit std::atomic<uint64_t> g_clock = 1;
 
 }  // namespace
 
-// The keys are spaced like heap blocks, to spread over the address filter.
-Block::Block(uint64_t size, MemoryId memory)
-    : key_(reinterpret_cast<const void*>(g_clock++ * 16)), size_(size), memory_(memory) {
+Block::Block(uint64_t address, uint64_t size, MemoryId memory)
+    : key_(address != 0 ? reinterpret_cast<const void*>(address) : this),
+      size_(size),
+      memory_(memory) {
   MemoryTotals(memory_).AddInUse(static_cast<int64_t>(size_));
   RecordAlways(key_, size_, Layer::kCuda, memory_);
 }
@@ -39,8 +40,6 @@ Ledger& Ledger::Get() {
 
 LogicalTime Ledger::Now() { return g_clock; }
 
-// Replaces any block that is still listed at the address. That one has been freed, by a call that
-// has yet to return or by one that no hook saw.
 void Ledger::Add(uint64_t address, std::shared_ptr<Block> block, Context context) {
   const std::lock_guard lock(mutex_);
   addresses_[address] = {std::move(block), g_clock++, context};

@@ -14,7 +14,8 @@ namespace tfmemtrace::cuda {
 // Counts as in use, with the stacks of its maker, from construction to destruction.
 class Block {
  public:
-  Block(uint64_t size, MemoryId memory);
+  // `address` is 0 for virtual memory, which has none of its own.
+  Block(uint64_t address, uint64_t size, MemoryId memory);
   ~Block();
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
@@ -22,7 +23,8 @@ class Block {
   uint64_t size() const { return size_; }
 
  private:
-  const void* key_;  // Made up: virtual memory has no address of its own.
+  // The walk for keepers looks for this word, so a stand-in must be one that the job cannot have.
+  const void* key_;
   uint64_t size_;
   MemoryId memory_;
 };
@@ -33,8 +35,11 @@ class Ledger {
   static Ledger& Get();
   static LogicalTime Now();
 
-  // `context` is null for a block that outlives its context.
+  // `context` is null for a block that outlives its context. Call Vacate before making the block.
   void Add(uint64_t address, std::shared_ptr<Block> block, Context context);
+  // Drops any block that is still listed at an address that the driver has given out again. That
+  // one was freed, by a call that has yet to return or by one that no hook saw.
+  void Vacate(uint64_t address) { Remove(address, 1, Now()); }
   void AddHandle(uint64_t handle, std::shared_ptr<Block> block);
   void Map(uint64_t address, uint64_t handle);
   // One more reference to the handle, whose block is mapped over `address`.

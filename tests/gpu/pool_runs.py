@@ -15,6 +15,7 @@ def onednn(limit):
 
 SETTINGS = {
     "gpu_leak": {**ON_DOUBLES, "TFMEMTRACE_CUPTI": 1},
+    "gpu_large": {**ON_DOUBLES, "CUDA_DOUBLE_GIB": 12},
     "gpu_async_leak": {**ON_DOUBLES, "TF_GPU_ALLOCATOR": "cuda_malloc_async"},
     "gpu_async": {
         **ON_DOUBLES,

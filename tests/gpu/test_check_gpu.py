@@ -47,9 +47,9 @@ def test_the_pack_passes_on_the_doubles_outside_the_checkout(tmp_path):
     # The base interpreter has no framework.
     command = [sys._base_executable, pack / "run", "--doubles", "--out", "kept"]
     said = execute(command, cwd=tmp_path, status=None, CUDA_DOUBLE_CONTEXT_MIB=50).stdout
-    assert "33 passed, 0 failed, 8 skipped" in said, said
+    assert "36 passed, 0 failed, 12 skipped" in said, said
     assert "says nothing of real hardware" in said
-    assert len(list(tmp_path.glob("kept/*/*.tfmt"))) >= 33
+    assert len(list(tmp_path.glob("kept/*/*.tfmt"))) >= 36
     assert (tmp_path / "kept/summary.txt").read_text() == said
 
 

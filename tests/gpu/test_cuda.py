@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from doubles import SCRIPTS, facts_of, failures, live_by_label, totals
-from harness import DOUBLES, LIBRARY, ON_DOUBLES, PROGRAMS, execute, needs_doubles
+from harness import DOUBLES, LIBRARY, ON_DOUBLES, PROGRAMS, execute, needs_doubles, tfmemtrace
 
 pytestmark = needs_doubles
 
@@ -206,6 +206,13 @@ def test_pips_cupti_is_found_on_the_path_by_a_program_without_python(job):
     settings = {"LD_LIBRARY_PATH": only_driver, "PATH": f".::{job.folder}/venv/bin"}
     job.run(PROGRAMS / "cuda_leak", TFMEMTRACE_CUPTI=1, **settings)
     assert totals(facts_of(job), "cuda:0").in_use == 100 * PAGE
+
+
+def test_no_stack_shows_our_own_callback(job):
+    job.run(PROGRAMS / "cuda_leak", TFMEMTRACE_CUPTI=1, **ON_DOUBLES)
+    text = tfmemtrace("report", "--stacks", job.traces).stdout
+    assert "cuda_leak.cu" in text
+    assert "tfmemtrace::" not in text and "subscriber.cc" not in text
 
 
 def test_the_cupti_library_needs_only_glibc():

@@ -37,6 +37,40 @@ def test_growth_that_cupti_sees_counts_once(job):
     assert finding["location"] and finding["bytes"] == approx(240 * MIB, rel=0.1)
 
 
+def test_the_pages_that_a_leak_keeps_come_after_it_and_count_in_the_rate(job):
+    run(job, "leak_small_blocks_into_pages")
+    leak, pages = growing(job.report())
+    assert leak["location"]["function"] == "leak_small_blocks_into_pages"
+    assert pages["bytes_per_second"] == approx(4 * leak["bytes_per_second"], rel=0.25)
+    assert "around the blocks" in pages["title"] and "--cupti" not in pages["advice"]
+
+
+def test_a_small_leak_explains_no_more_than_its_pages(job):
+    run(job, "leak_small_blocks_beside_hidden_ones")
+    hidden, _ = growing(job.report())
+    assert hidden["cause"] == "unseen-device-memory" and "--cupti" in hidden["advice"]
+
+
+def test_a_devices_blocks_have_their_true_keeper(job):
+    run(job, "keep_addresses")
+    [finding] = growing(job.report())
+    assert [each["path"] for each in finding["kept_by"]] == ["kept[…]"]
+    assert finding["title"].startswith("device memory, kept")
+
+
+def test_a_forked_worker_has_only_the_memories_that_it_used(job):
+    run(job, "fork_workers")
+    report = job.report()
+    found = [(each["memory"], each["peak_bytes"] // MIB) for each in report["memories"]]
+    assert len(job.trace_files()) == 3
+    assert sorted(found) == [("cuda:0", 8), ("cuda:0", 100), ("pinned", 2)]
+
+
+def test_a_helper_without_cuda_does_not_lack_cupti(job):
+    run(job, "run_a_helper", TFMEMTRACE_CUPTI=1)
+    assert len(job.trace_files()) == 2 and job.report()["warnings"] == []
+
+
 @pytest.mark.parametrize("name", ["leak_beside_a_hidden_block", "leak_beside_another_process"])
 def test_the_forecast_has_the_room_that_the_device_has(job, name):
     run(job, name)
@@ -119,6 +153,7 @@ def test_pinned_memory_counts_once(job, name, memory):
     report = job.report()
     [finding] = report["findings"]
     assert (finding["memory"], finding["bytes"]) == (memory, approx(120 * MIB, rel=0.1))
+    assert finding["title"].startswith(f"{memory} memory")
     assert report["footprint"]["bytes"] == approx(120 * MIB, abs=20 * MIB)
 
 

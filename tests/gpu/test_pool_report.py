@@ -77,6 +77,16 @@ def test_a_pool_that_reserves_far_more_than_it_uses(pool_run):
 
 
 @needs_doubles
+def test_the_index_of_a_large_pool_is_accounted_for(pool_run):
+    report = pool_run("gpu_large").report()
+    pool, footprint = memory(report, "GPU_0_bfc"), report["footprint"]
+    assert footprint["kept_by_pools"] == approx(pool["reserved_bytes"] / 32, rel=0.1)
+    assert footprint["other"] < footprint["kept_by_pools"] / 2
+    assert "Its index takes 3" in pool["note"]
+    assert "unseen-memory" not in [each["cause"] for each in report["findings"]]
+
+
+@needs_doubles
 def test_a_cuda_call_that_the_pool_left_no_room_for(pool_run):
     failure = failure_at(pool_run("gpu_leak").report(), "CUDA")
     assert (failure["memory"], failure["diagnosis"]) == ("cuda:0", "device-full")

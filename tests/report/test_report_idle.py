@@ -132,3 +132,16 @@ def test_a_job_that_allocates_nothing_is_steady_once_it_has_exited(trace):
     run = slow_import(MIB).wait(10)
     assert report(trace(run.chunks))["verdict"] == "inconclusive"
     assert report(trace(run.exit()))["verdict"] == "steady"
+
+
+@pytest.mark.parametrize(("capacity", "causes"), [(400, []), (800, ["pages-touched"])])
+def test_an_array_that_is_full_has_not_merely_paused(trace, capacity, causes):
+    """400 MiB are written in two seconds, and then the job waits."""
+    run = Recording(definitions()).wait(0.2).work(0.2, SCRIPT, keeps=capacity * MIB).wait(10)
+    for number, chunk in enumerate(run.chunks[2:]):
+        written = min(40 * number, 400)
+        chunk.ticks[0].untouched.add(site=SCRIPT, kib=(capacity - written) * 1024)
+        chunk.ticks[0].system.rss = chunk.ticks[0].system.usage = written * 1024
+        chunk.ticks[0].cpu_time = 5 * written
+    result = report(trace(run.exit()))
+    assert [each["cause"] for each in growing(result)] == causes

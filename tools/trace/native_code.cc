@@ -34,6 +34,11 @@ const KnownModule& LookUp(const ModuleFile& file, const std::set<uint64_t>& addr
   return known;
 }
 
+bool NameStartsWithAny(std::string_view path, std::span<const char* const> starts) {
+  return std::ranges::any_of(starts,
+                             [&](const char* start) { return BaseName(path).starts_with(start); });
+}
+
 }  // namespace
 
 void NativeCode::Resolve(std::span<const uint32_t> sites) {
@@ -79,6 +84,7 @@ std::vector<NativeCall> NativeCode::Stack(uint32_t site) const {
   for (const NativeFrame frame : trace_->sites[site].native) {
     const Module* module = trace_->catalog.FindModule(frame.module);
     NativeCall call{module != nullptr ? module->file.path : std::string_view(), frame.address};
+    if (BaseName(call.module) == "libtfmemtrace_cupti.so") continue;
     const Symbols& symbols = SymbolsOf(frame);
     if (symbols.empty()) stack.push_back(call);
     for (const Symbol& symbol : symbols) {
@@ -98,13 +104,25 @@ std::vector<std::string> NativeCode::Warnings() const {
   return warnings;
 }
 
+bool IsInCudaLibrary(const Catalog& catalog, const Site& site) {
+  constexpr std::array kNames = {"libcuda",  "libcupti",   "libcublas",    "libcudnn",
+                                 "libcufft", "libcurand",  "libcusolver",  "libcusparse",
+                                 "libnccl",  "libnvidia-", "libnvJitLink", "libnvrtc"};
+  for (const NativeFrame frame : site.native) {
+    const Module* module = catalog.FindModule(frame.module);
+    if (module == nullptr) return false;
+    if (NameStartsWithAny(module->file.path, kNames)) return true;
+    if (!IsRuntimeLibrary(module->file.path)) return false;
+  }
+  return false;
+}
+
 bool IsRuntimeLibrary(std::string_view path) {
   constexpr std::array kNames = {"libc.so",     "libc-",       "libstdc++",     "libc++",
                                  "libgcc_s",    "libpthread",  "ld-linux",      "libtcmalloc",
                                  "libjemalloc", "libmimalloc", "libtfmemtrace", "libcudart",
                                  "libcuda.so",  "libcupti"};
-  return std::ranges::any_of(kNames,
-                             [&](const char* name) { return BaseName(path).starts_with(name); });
+  return NameStartsWithAny(path, kNames);
 }
 
 }  // namespace tfmemtrace

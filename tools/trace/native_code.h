@@ -41,6 +41,9 @@ class NativeCode {
   std::map<std::string, std::string> problems_;
 };
 
+// Whether the driver or one of NVIDIA's libraries asked for the site's blocks. It needs no symbols.
+bool IsInCudaLibrary(const Catalog& catalog, const Site& site);
+
 // The C and C++ runtimes, and the allocators that stand in for theirs.
 bool IsRuntimeLibrary(std::string_view path);
 

@@ -2,7 +2,7 @@
 // Streams finish at once and kernels do nothing. Device addresses cannot be read: their contents
 // live elsewhere, so a profiler that follows a device pointer crashes.
 //
-// CUDA_DOUBLE_DEVICES is the number of devices (1, and at most 3), and each has 1 GiB.
+// CUDA_DOUBLE_DEVICES is the number of devices (1, and at most 3), of CUDA_DOUBLE_GIB each (1).
 // CUDA_VISIBLE_DEVICES picks and orders them by number. A primary context takes
 // CUDA_DOUBLE_CONTEXT_MIB of its device (0), and as many milliseconds to make.
 // A call from inside a CUPTI callback aborts, where the real one may hang.
@@ -37,10 +37,9 @@ struct CUmemPoolHandle_st {
 
 namespace cuda_double {
 
-inline constexpr size_t kDeviceSize = size_t{1} << 30;
-
 inline constexpr int kHost = -1;
 
+size_t DeviceSize();
 CUcontext CurrentContext();
 size_t BytesInUse(int device);  // With those of others.
 size_t BytesOfOthers(int device);

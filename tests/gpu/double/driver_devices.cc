@@ -77,6 +77,7 @@ int Attribute(CUdevice_attribute attribute) {
 
 }  // namespace
 
+size_t DeviceSize() { return static_cast<size_t>(Setting("CUDA_DOUBLE_GIB", 1)) << 30; }
 CUcontext CurrentContext() { return t_current; }
 size_t ReleaseThreshold() { return g_release_threshold; }
 
@@ -143,7 +144,7 @@ CUresult cuDeviceGetCount(int* count) {
   return Answer(count, VisibleDevices().size());
 }
 CUresult cuDeviceGet(CUdevice* device, int number) { return Answer(device, number); }
-CUresult cuDeviceTotalMem_v2(size_t* size, CUdevice) { return Answer(size, kDeviceSize); }
+CUresult cuDeviceTotalMem_v2(size_t* size, CUdevice) { return Answer(size, DeviceSize()); }
 CUresult cuDeviceCanAccessPeer(int* can, CUdevice, CUdevice) { return Answer(can, 0); }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
   return Answer(value, Attribute(attribute));
@@ -194,8 +195,8 @@ CUresult cuCtxGetDevice(CUdevice* device) {
 }
 CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
   if (t_current == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
-  *total = kDeviceSize;
-  return Answer(free, kDeviceSize - BytesInUse(t_current->device));
+  *total = DeviceSize();
+  return Answer(free, DeviceSize() - BytesInUse(t_current->device));
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned) {

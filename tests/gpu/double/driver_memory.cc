@@ -14,7 +14,7 @@
 namespace cuda_double {
 namespace {
 
-constexpr size_t kSpace = 8 * kDeviceSize;
+const size_t g_space = 8 * DeviceSize();
 constexpr size_t kAlignment = 512;
 constexpr size_t kGranularity = 2 << 20;  // Of virtual memory.
 constexpr int kAddressesOnly = -2;
@@ -28,8 +28,8 @@ struct Block {
 
 // The real driver's mappings are of a device file, which a preload does not take for heap.
 uintptr_t Reserve(int protection) {
-  return syscall(SYS_mmap, nullptr, kSpace, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
-                 -1, 0);
+  return syscall(SYS_mmap, nullptr, g_space, protection,
+                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 
 const uintptr_t g_unreadable = Reserve(PROT_NONE);
@@ -48,7 +48,7 @@ CUresult Take(CUdeviceptr* result, size_t size, int device, CUcontext context) {
   const std::lock_guard lock(g_mutex);
   if (size == 0) return CUDA_ERROR_INVALID_VALUE;
   const auto fits = [&] {
-    return device == kAddressesOnly || size <= kDeviceSize - BytesInUse(device);
+    return device == kAddressesOnly || size <= DeviceSize() - BytesInUse(device);
   };
   if (!fits()) g_spare[device] = 0;
   if (!fits()) return CUDA_ERROR_OUT_OF_MEMORY;
@@ -176,7 +176,7 @@ size_t BytesInUse(int device) {
 }
 
 void* Contents(CUdeviceptr address) {
-  const bool on_device = address - g_unreadable < kSpace;
+  const bool on_device = address - g_unreadable < g_space;
   return reinterpret_cast<void*>(on_device ? address - g_unreadable + g_contents : address);
 }
 

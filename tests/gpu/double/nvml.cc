@@ -16,6 +16,7 @@ namespace {
 constexpr int kUninitialized = 1;
 constexpr int kNotFound = 6;
 constexpr unsigned kOtherPid = 5'000'001;  // Above the kernel's largest.
+constexpr size_t kReserved = 16 << 20;     // The driver's own, which CUDA's size leaves out.
 
 struct Memory {
   unsigned long long total, free, used;
@@ -57,7 +58,8 @@ int nvmlDeviceGetHandleByUUID(const char* uuid, void** handle) {
 
 int nvmlDeviceGetMemoryInfo(void* handle, Memory* memory) {
   const size_t used = cuda_double::BytesInUse(DeviceOf(handle));
-  *memory = {cuda_double::kDeviceSize, cuda_double::kDeviceSize - used, used};
+  *memory = {cuda_double::DeviceSize() + kReserved, cuda_double::DeviceSize() - used,
+             used + kReserved};
   return 0;
 }
 

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import resource
+import subprocess
 import sys
 import time
 from ctypes import byref, c_size_t, c_void_p
@@ -69,6 +70,46 @@ def free_to_the_drivers_pool():
     blocks = [allocate(hooked.cudaMallocAsync, 4, None) for _ in range(60)]
     for _ in steps():
         hooked.cudaFreeAsync(blocks.pop(), None)
+
+
+def leak_small_blocks_into_pages():
+    """The hidden block stands for the rest of the page that the small one keeps."""
+    for _ in steps(100):
+        assert hooked.cudaMalloc(byref(c_void_p()), c_size_t(MIB // 4)) == 0
+        assert allocate(hidden.cudaMalloc, 1)
+
+
+def leak_small_blocks_beside_hidden_ones():
+    for _ in steps():
+        assert hooked.cudaMalloc(byref(c_void_p()), c_size_t(MIB // 4)) == 0
+        assert allocate(hidden.cudaMalloc, 8)
+
+
+def keep_addresses():
+    """Beside words that a made-up address could pass for."""
+    global numbers, kept
+    numbers, kept = [c_size_t(16 * number) for number in range(1024)], []
+    for _ in range(400):
+        kept.append(allocate(hooked.cudaMalloc, 1))
+        time.sleep(0.01)
+
+
+def fork_workers():
+    """The first worker begins before there is a context, and makes its own."""
+    for mib in (8, 0):
+        if os.fork() == 0:
+            assert mib == 0 or allocate(hooked.cudaMalloc, mib)
+            assert b"1" * 2**26  # Enough to get a trace.
+            time.sleep(0.5)
+            sys.exit()
+        os.wait()
+        assert allocate(hooked.cudaMalloc, 50) and allocate(hooked.cudaMallocHost, 1)
+        wait_for_reading()
+
+
+def run_a_helper():
+    assert allocate(hidden.cudaMalloc, 100)
+    subprocess.run([sys.executable, "-S", "-c", "b'1' * 2**26"], check=True)
 
 
 def retry():

@@ -7,6 +7,7 @@ as those of a static runtime do. A job prints, as JSON, what it knows to be true
 import ctypes
 import glob
 import json
+import os
 import sys
 import sysconfig
 import time
@@ -21,6 +22,7 @@ IS_HIDDEN = sys.argv[1] == "hidden"
 
 driver = ctypes.CDLL("libcuda.so.1", ctypes.RTLD_GLOBAL)
 everywhere = ctypes.CDLL(None)
+kept = []
 
 
 def skip(why):
@@ -185,6 +187,18 @@ def reset():
     return held("cuda:0", 8, 64)
 
 
+def fork():
+    """The child cannot use the device, and has nothing on it."""
+    allocate(64)
+    time.sleep(0.5)
+    if os.fork() == 0:
+        assert b"1" * 2**26  # Enough to get a trace.
+        time.sleep(0.5)
+        os._exit(0)
+    assert os.wait()[1] == 0
+    return held("cuda:0", 64, 64)
+
+
 def refusals():
     """One that a retry mends, and one that nothing can. It takes 60% of what is free."""
     free, total = free_and_total()
@@ -202,8 +216,8 @@ def leak():
     """The forecast has to know of a block that it did not see."""
     assert driver.cuMemAlloc_v2(byref(c_void_p()), c_size_t(free_and_total()[0] // 2)) == 0
     for _ in steps():
-        allocate(4)
-    return {"room": free_and_total()[0], "grows": {"memory": "cuda:0"}}
+        kept.append(allocate(4))
+    return {"room": free_and_total()[0], "grows": {"memory": "cuda:0", "kept_by": ["kept[…]"]}}
 
 
 call("cuInit", 0)

@@ -89,6 +89,10 @@ def gpu_leak():
     return memory_info()
 
 
+def gpu_large():
+    leak("/GPU:0", 30)
+
+
 def gpu_async_leak():
     ctypes.CDLL("libcuda.so.1").CudaDoubleSetOthers(0, ctypes.c_size_t(800 * MIB))
     leak("/GPU:0", 100)

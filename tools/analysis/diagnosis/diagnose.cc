@@ -16,6 +16,13 @@
 namespace tfmemtrace {
 namespace {
 
+// On the host, that is. Most blocks of a device pass through those libraries, whoever wants them.
+bool IsCudasOwn(const Evidence& evidence) {
+  return evidence.finding().owner.memory == 0 && evidence.Share([&](const Site& site) {
+    return IsInCudaLibrary(evidence.catalog(), site);
+  }) >= kMost;
+}
+
 // What the bytes are, with no claim about why they stay.
 std::string PlainTitle(const Evidence& evidence) {
   if (evidence.Buffer() != 0) {
@@ -30,10 +37,16 @@ std::string PlainTitle(const Evidence& evidence) {
   if (kind == MemoryKind::kCopied) return "pages that workers copied";
   if (kind == MemoryKind::kStacks) return "stacks of threads";
   if (kind == MemoryKind::kReserved) return "reserved memory";
+  if (IsCudasOwn(evidence)) return "CUDA's own host memory";
   if (owner.subsystem != Subsystem::kPython) {
     return fmt::format("{} memory", SubsystemName(owner.subsystem));
   }
-  if (evidence.ShareInNative({"c10::alloc_cpu"}) >= kMost) return "PyTorch tensors";
+  if (evidence.ShareInNative({"c10::alloc_cpu", "CUDACachingAllocator", "CachingHostAllocator"}) >=
+      kMost) {
+    return "PyTorch tensors";
+  }
+  if (kind == MemoryKind::kDevice) return "device memory";
+  if (kind == MemoryKind::kPinned) return "pinned memory";
   const double arrays = evidence.Share([&](const Site& site) {
     const Module* module =
         site.native.empty() ? nullptr : evidence.catalog().FindModule(site.native[0].module);
@@ -70,6 +83,12 @@ Diagnosis FindCause(const Evidence& evidence) {
                        ? "Bound that container, as with deque(maxlen=...), empty it as you go, or "
                          "put less in it."
                        : "Let go of that reference when you are done with what it leads to."};
+  }
+  if (IsCudasOwn(evidence)) {
+    return {.title = PlainTitle(evidence) + ", allocated and not freed",
+            .fix =
+                "Look for handles, streams, events or kernels that are made in a loop. If there "
+                "are none, the library itself leaks: --stacks names it, so try another release."};
   }
   const bool in_python = evidence.Commonest(&Site::python) != 0;
   return {.title = PlainTitle(evidence) + ", allocated and not freed",

@@ -1,8 +1,12 @@
 #include "tools/analysis/growth/devices.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <utility>
 
 #include "tools/analysis/growth/measure.h"
+#include "tools/common/text.h"
 #include "tools/common/units.h"
 
 namespace tfmemtrace {
@@ -10,6 +14,7 @@ namespace {
 
 // Less than this comes and goes with the driver's own needs, such as kernels that it loads late.
 constexpr double kLeastDeviceGrowth = 32 * kMiB;
+constexpr double kDevicePage = 2 * kMiB;
 
 bool IsOnDevice(const Memory& memory, uint32_t device) {
   return !memory.IsRam() && memory.device == device;
@@ -37,18 +42,32 @@ Series ReadingsOf(const Process& process, const Track<Totals>& track, bool own,
   return series;
 }
 
-// The driver rounds blocks up, so recorded growth brings some that is not. A pool's regions are
-// recorded whole, and explain nothing more.
-double RateOfRecorded(const Process& process, std::span<const Finding> findings, uint32_t device) {
-  double rate = 0;
+// What the recorded leaks on a device add in a second. A pool's regions are recorded whole, so a
+// leak inside them explains nothing more.
+Level RateOfRecorded(const Process& process, std::span<const Finding> findings, uint32_t device) {
+  Level rate;
   for (const Finding& finding : findings) {
     const auto track = process.trace.totals.find(finding.owner.memory);
-    if (track != process.trace.totals.end() && track->second.Last().reserved == 0 &&
-        IsOnDevice(process.MemoryOf(finding.owner), device)) {
-      rate += finding.bytes_per_second;
+    if (track == process.trace.totals.end() || track->second.Last().reserved != 0 ||
+        !IsOnDevice(process.MemoryOf(finding.owner), device)) {
+      continue;
     }
+    rate.bytes += finding.bytes_per_second;
+    if (!finding.HasRate()) continue;
+    const Level gain = finding.series[finding.rise.last] - finding.series[finding.rise.first];
+    rate.blocks += gain.blocks / process.clock.Seconds(finding.rise);
   }
   return rate;
+}
+
+Diagnosis DescribePagesKept() {
+  return {"unseen-device-memory",
+          "device memory around the blocks that leak",
+          {},
+          "NVML counts more for this process than the recorded blocks explain. A block that stays "
+          "keeps its whole page of 2 MiB, so a leak of small blocks looks like this, above all in "
+          "a stream-ordered pool.",
+          "Stop the recorded growth first. If this goes on, it has a cause of its own."};
 }
 
 Diagnosis DescribeUnrecorded(const Process& process) {
@@ -65,13 +84,14 @@ Diagnosis DescribeUnrecorded(const Process& process) {
 }
 
 std::optional<Finding> JudgeDevice(const Process& process, uint32_t memory,
-                                   const Track<Totals>& track, double explained) {
+                                   const Track<Totals>& track, const Level& recorded) {
   const bool own = KnowsOwnUse(track);
   const Owner unseen{
       {.memory = memory}, {}, ReadingsOf(process, track, own, &DeviceUse::unrecorded)};
   const Judgement judgement = Judge(process, HistoryOf(process, unseen.series), kLeastDeviceGrowth);
+  // The driver rounds blocks up, so recorded growth brings some that is not.
   if (judgement.shape < Trend::kUnproven || judgement.recent < kLeastDeviceGrowth ||
-      judgement.rate <= explained) {
+      judgement.rate <= recorded.bytes) {
     return std::nullopt;
   }
   // A block that is freed to the driver's pool becomes unrecorded, though the whole stays level.
@@ -81,12 +101,23 @@ std::optional<Finding> JudgeDevice(const Process& process, uint32_t memory,
   const bool proven = own && judgement.shape == Trend::kGrowing;
   Finding finding =
       Measure(process, unseen, proven ? Verdict::kGrowing : Verdict::kInconclusive, judgement);
-  finding.diagnosis = DescribeUnrecorded(process);
+  finding.is_side_effect = judgement.rate <= kDevicePage * recorded.blocks;
+  finding.diagnosis = finding.is_side_effect ? DescribePagesKept() : DescribeUnrecorded(process);
   if (!proven) {
     finding.diagnosis.title = "the use of " + process.MemoryOf(unseen).name +
                               (own ? " past the hooks" : " by this or another process");
   }
   return finding;
+}
+
+// Whether the process took over half of a device in one step, outside TensorFlow's pools.
+bool TookMostAtOnce(const Track<Totals>& track) {
+  uint64_t before = 0;
+  for (const auto& [point, totals] : track.changes()) {
+    const uint64_t held = totals.in_use + (totals.device.own != 0 ? totals.device.unrecorded : 0);
+    if (held > std::exchange(before, held) + track.Last().limit / 2) return track.Last().limit != 0;
+  }
+  return false;
 }
 
 // Without a reading, only this process's recorded bytes are known to be taken.
@@ -108,10 +139,26 @@ std::vector<Finding> JudgeDevices(const Process& process, std::span<const Findin
   for (const auto& [id, track] : process.trace.totals) {
     const Memory memory = process.trace.catalog.MemoryOf(id);
     if (memory.kind != MemoryKind::kDevice || !track.Last().device.IsKnown()) continue;
-    const double explained = RateOfRecorded(process, others, memory.device);
-    if (auto finding = JudgeDevice(process, id, track, explained)) findings.push_back(*finding);
+    const Level recorded = RateOfRecorded(process, others, memory.device);
+    if (auto finding = JudgeDevice(process, id, track, recorded)) findings.push_back(*finding);
   }
   return findings;
+}
+
+std::string DoubtAboutDevices(const Process& process) {
+  const Catalog& catalog = process.trace.catalog;
+  const bool has_jax = std::ranges::any_of(catalog.modules(), [](const auto& entry) {
+    return BaseName(entry.second.file.path) == "xla_cuda_plugin.so";
+  });
+  if (!has_jax) return {};
+  for (const auto& [id, track] : process.trace.totals) {
+    if (catalog.MemoryOf(id).kind != MemoryKind::kDevice || !TookMostAtOnce(track)) continue;
+    return fmt::format(
+        "JAX took most of {} for its pool, and arrays that pile up in there do not show. Run again "
+        "with XLA_PYTHON_CLIENT_ALLOCATOR=platform.",
+        catalog.MemoryOf(id).name);
+  }
+  return {};
 }
 
 std::optional<DeviceRoom> RoomOnDevice(const Finding& finding) {

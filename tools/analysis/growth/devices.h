@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "tools/analysis/model/finding.h"
@@ -12,6 +13,9 @@ namespace tfmemtrace {
 
 // Findings, with their diagnoses, for growth on a device that `others` do not explain.
 std::vector<Finding> JudgeDevices(const Process& process, std::span<const Finding> others);
+
+// Why a device that looks level may not be, or nothing.
+std::string DoubtAboutDevices(const Process& process);
 
 struct DeviceRoom {
   std::string name;  // "cuda:0"

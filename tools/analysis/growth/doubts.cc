@@ -36,8 +36,32 @@ bool CountsRecur(const Process& process, Window rise) {
   return false;
 }
 
+// Calls `visit(index, site)` for each site of the line, in any memory.
+template <typename Visit>
+void ForEachSiteOf(const Process& process, const OwnerKey& line, Visit visit) {
+  for (const Owner& owner : process.owners) {
+    if (owner.subsystem != line.subsystem || owner.location != line.location) continue;
+    for (const uint32_t index : owner.sites) visit(index, process.trace.sites[index]);
+  }
+}
+
+// CUDA makes its context, and loads each library and kernel, when a line first needs them.
+bool IsMostlyCudas(const Process& process, const OwnerKey& line, Window rise) {
+  double cudas = 0;
+  double all = 0;
+  ForEachSiteOf(process, line, [&](uint32_t /*index*/, const Site& site) {
+    if (site.memory != line.memory || site.memory != 0) return;
+    const double gain = site.levels.At(rise.last).bytes - site.levels.At(rise.first).bytes;
+    all += std::max(0.0, gain);
+    if (gain > 0 && IsInCudaLibrary(process.trace.catalog, site)) cudas += gain;
+  });
+  return 2 * cudas > all;
+}
+
+enum class Stacks { kPython, kWhole };
+
 // Of what a line gained in the last third, the share under stacks that had allocated by the middle.
-double RecurringShare(const Process& process, const OwnerKey& line, Window rise) {
+double RecurringShare(const Process& process, const OwnerKey& line, Window rise, Stacks compared) {
   const size_t early = process.clock.PointWithin(rise, 1.0 / 2);
   const size_t late = process.clock.PointWithin(rise, 2.0 / 3);
   struct Stack {
@@ -45,15 +69,11 @@ double RecurringShare(const Process& process, const OwnerKey& line, Window rise)
     double gained_late = 0;
   };
   std::map<Id, Stack> stacks;
-  for (const Owner& owner : process.owners) {
-    if (owner.subsystem != line.subsystem || owner.location != line.location) continue;
-    for (const uint32_t index : owner.sites) {
-      const Site& site = process.trace.sites[index];
-      Stack& stack = stacks[PythonStackOf(site)];
-      stack.allocated_early += site.levels.At(early).allocated;
-      stack.gained_late += site.levels.At(rise.last).bytes - site.levels.At(late).bytes;
-    }
-  }
+  ForEachSiteOf(process, line, [&](uint32_t index, const Site& site) {
+    Stack& stack = stacks[compared == Stacks::kPython ? PythonStackOf(site) : index];
+    stack.allocated_early += site.levels.At(early).allocated;
+    stack.gained_late += site.levels.At(rise.last).bytes - site.levels.At(late).bytes;
+  });
   double recurring = 0;
   double all = 0;
   for (const auto& [id, stack] : stacks) {
@@ -80,16 +100,12 @@ bool IsOneStep(const Process& process, const OwnerKey& line, Window rise) {
   if (after == 0 || after - before > 1 || !BuildsGraphs(line)) return false;
   double once = 0;
   double all = 0;
-  for (const Owner& owner : process.owners) {
-    if (owner.subsystem != line.subsystem || owner.location != line.location) continue;
-    for (const uint32_t index : owner.sites) {
-      const Site& site = process.trace.sites[index];
-      const Level level = site.levels.At(rise.last);
-      const double gain = std::max(0.0, level.bytes - site.levels.At(rise.first).bytes);
-      all += gain;
-      if (site.op != 0 ? level.blocks <= 1 : of_line == 1) once += gain;
-    }
-  }
+  ForEachSiteOf(process, line, [&](uint32_t /*index*/, const Site& site) {
+    const Level level = site.levels.At(rise.last);
+    const double gain = std::max(0.0, level.bytes - site.levels.At(rise.first).bytes);
+    all += gain;
+    if (site.op != 0 ? level.blocks <= 1 : of_line == 1) once += gain;
+  });
   return 2 * once > all;
 }
 
@@ -177,8 +193,11 @@ bool Recurs(const Process& process, const OwnerKey& owner, const Trend& trend) {
   if (IsOneStep(process, owner, rise)) return false;
   if (process.clock.Seconds(rise) > trend::kLongEnough) return true;
   if (owner.importing) return false;
+  if (IsMostlyCudas(process, owner, rise)) {
+    return 2 * RecurringShare(process, owner, rise, Stacks::kWhole) >= 1;
+  }
   return !BuildsGraphs(owner) || CountsRecur(process, rise) ||
-         2 * RecurringShare(process, owner, rise) >= 1;
+         2 * RecurringShare(process, owner, rise, Stacks::kPython) >= 1;
 }
 
 bool IsMostlyOneOff(const Finding& total, const Trend& trend) {

@@ -72,14 +72,34 @@ std::optional<Finding> FindSurge(const Process& process, const Owner& owner) {
   return finding;
 }
 
+// A large block rises while it is first written, as the index of a GPU pool does for a second or
+// two. If it then stands full, the rise is over, whether or not the job has gone idle.
+bool HasFilledUp(const Process& process, const Owner& owner, const Judgement& judgement,
+                 double least) {
+  if (judgement.until != fact::RoseUntil::kJobIdled) return false;
+  size_t emptiest = judgement.onset;
+  double most = 0;
+  for (size_t point = judgement.onset; point < judgement.top; ++point) {
+    const double untouched = UntouchedOf(process, owner, point);
+    if (untouched > most) emptiest = point;
+    most = std::max(most, untouched);
+  }
+  const Filling filling = FillingOf(process, owner, {emptiest, process.work.last});
+  return filling.left < least && 2 * filling.written > Highest(owner.series, process.work) -
+                                                           owner.series[judgement.onset].bytes;
+}
+
 // Adds what there is to say of `owner`. Returns whether that is a rise.
 bool JudgeOwner(const Process& process, const Owner& owner, std::vector<Finding>& findings) {
   const double least = LeastGrowthOf(process, owner);
   Judgement judgement{{.seen = process.last_busy}};
   std::optional<Finding> finding;
+  bool is_full = false;
   if (process.CanBeJudged() && Swing(owner.series, process.work) >= least) {
     judgement = Judge(process, HistoryOf(process, owner), least);
-    if (const std::optional<Verdict> verdict = VerdictOf(process, owner, judgement)) {
+    const std::optional<Verdict> verdict = VerdictOf(process, owner, judgement);
+    is_full = verdict && HasFilledUp(process, owner, judgement, least);
+    if (verdict && !is_full) {
       finding = WithDoubts(Measure(process, owner, *verdict, judgement), judgement);
     }
   }
@@ -90,7 +110,7 @@ bool JudgeOwner(const Process& process, const Owner& owner, std::vector<Finding>
     if (auto plateau = FindPlateau(process, owner, judgement)) findings.push_back(*plateau);
   }
   if (finding) findings.push_back(*finding);
-  return finding.has_value();
+  return finding || is_full;
 }
 
 }  // namespace

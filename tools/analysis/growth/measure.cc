@@ -71,10 +71,9 @@ Finding Measure(const Process& process, const Owner& owner, Verdict verdict,
     if (rise > 0) finding.sites.push_back({site, rise});
   }
   std::ranges::stable_sort(finding.sites, std::greater(), &Holding::bytes);
-  const double left = UntouchedOf(process, owner, judgement.seen);
-  const double touched = UntouchedOf(process, owner, from) - left;
-  if (left > 0 && 2 * touched > Gain(owner.series, {from, judgement.seen}))
-    finding.room_left = left;
+  const Filling filling = FillingOf(process, owner, {from, judgement.seen});
+  if (filling.left > 0 && 2 * filling.written > Gain(owner.series, {from, judgement.seen}))
+    finding.room_left = filling.left;
   return finding;
 }
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "proto/framing.h"
 #include "tools/analysis/growth/deaths.h"
+#include "tools/analysis/growth/devices.h"
 #include "tools/common/units.h"
 #include "tools/trace/capabilities.h"
 
@@ -35,9 +37,17 @@ void WarnOfLosses(const Losses& losses, std::vector<std::string>& warnings) {
   }
 }
 
+bool UsesGpu(const Trace& trace) {
+  return std::ranges::any_of(trace.totals, [&](const auto& entry) {
+    return !trace.catalog.MemoryOf(entry.first).IsRam();
+  });
+}
+
 void WarnOfCapabilities(const Trace& trace, std::vector<std::string>& warnings) {
   std::map<std::string_view, std::vector<std::string_view>> by_reason;
   for (const auto& [name, reason] : trace.unavailable) {
+    // A job's helpers, such as the compilers that XLA runs, have no calls to miss.
+    if (reason == framing::kCudaNotInitialised && !UsesGpu(trace)) continue;
     by_reason[reason].push_back(DescribeCapability(name));
   }
   for (const auto& [reason, lacks] : by_reason) {
@@ -62,11 +72,7 @@ std::string DescribeLateStart(const Process& process) {
     text +=
         " Pipelines that were built earlier have their stages, but not the lines that built them.";
   }
-  if (std::ranges::any_of(trace.totals, [&](const auto& entry) {
-        return !trace.catalog.MemoryOf(entry.first).IsRam();
-      })) {
-    text += " CUDA calls outside TensorFlow's pools are not seen.";
-  }
+  if (UsesGpu(trace)) text += " CUDA calls outside TensorFlow's pools are not seen.";
   return text;
 }
 
@@ -110,7 +116,7 @@ std::string DoubtAbout(const Process& process) {
   if (trace.losses.damaged_seconds > kMostLostTime * process.WorkSeconds()) {
     return "Too much of the trace is damaged to rule out growth. Run the job again.";
   }
-  return {};
+  return DoubtAboutDevices(process);
 }
 
 }  // namespace tfmemtrace

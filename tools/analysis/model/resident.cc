@@ -10,8 +10,9 @@ double KeptByPools(const Trace& trace, size_t point) {
   double kept = 0;
   for (const auto& [memory, track] : trace.totals) {
     const MemoryKind kind = trace.catalog.MemoryOf(memory).kind;
-    if (kind != MemoryKind::kHostPool && kind != MemoryKind::kPinnedPool) continue;
     const Totals totals = track.At(point);
+    if (kind == MemoryKind::kDevicePool) kept += IndexOfPool(totals.reserved);
+    if (kind != MemoryKind::kHostPool && kind != MemoryKind::kPinnedPool) continue;
     const uint64_t resident = kind == MemoryKind::kPinnedPool
                                   ? totals.reserved
                                   : std::min(totals.peak_in_use, totals.reserved);
@@ -57,6 +58,20 @@ double UntouchedOf(const Process& process, const Owner& owner, size_t point) {
   double bytes = 0;
   for (const uint32_t site : owner.sites) bytes += process.trace.sites[site].untouched.At(point);
   return bytes;
+}
+
+Filling FillingOf(const Process& process, const Owner& owner, Window window) {
+  Filling filling;
+  for (const uint32_t index : owner.sites) {
+    const Site& site = process.trace.sites[index];
+    const double left = site.untouched.At(window.last);
+    // Untouched pages also go when their block is freed, but then nothing is gained.
+    const double written =
+        std::min(site.untouched.At(window.first) - left,
+                 site.levels.At(window.last).bytes - site.levels.At(window.first).bytes);
+    if (written > 0) filling = {filling.written + written, filling.left + left};
+  }
+  return filling;
 }
 
 Series SeriesOf(const Process& process, double Resident::*part) {

@@ -22,6 +22,16 @@ Resident ExplainRss(const Process& process, size_t point);
 // What an owner has allocated, and is not resident.
 double UntouchedOf(const Process& process, const Owner& owner, size_t point);
 
+// The host memory that BFC fills for regions of that size: a handle of 8 bytes for every 256.
+constexpr double IndexOfPool(uint64_t reserved) { return static_cast<double>(reserved) / 32; }
+
+// Of the blocks that an owner had when the window began, and wrote to within it.
+struct Filling {
+  double written = 0;
+  double left = 0;
+};
+Filling FillingOf(const Process& process, const Owner& owner, Window window);
+
 // One part at each point. What is not live is known only as well as the live bytes are.
 Series SeriesOf(const Process& process, double Resident::*part);
 

@@ -123,7 +123,7 @@ bool DropSawtooth(const Analysis& analysis, const Process& process,
 void SortFindings(Analysis& analysis) {
   std::vector<Finding>& findings = analysis.findings;
   std::ranges::stable_sort(findings, {}, [](const Finding& finding) {
-    return std::pair(finding.verdict, -Weight(finding));
+    return std::tuple(finding.verdict, finding.is_side_effect, -Weight(finding));
   });
   const auto suspects = std::ranges::find(findings, Verdict::kInconclusive, &Finding::verdict);
   std::move(suspects, findings.end(), std::back_inserter(analysis.suspects));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tools/analysis/model/resident.h"
 #include "tools/common/units.h"
 
 namespace tfmemtrace {
@@ -30,13 +31,22 @@ std::string ExplainIdle(const PoolUse& pool, const Track<Totals>& track) {
   if (pool.memory.IsRam()) {
     return figures + " A pool keeps freed memory for later tensors; that is not a leak.";
   }
-  return figures + " nvidia-smi shows the reservation, which is not a leak: " +
+  const double index = IndexOfPool(pool.reserved);
+  return figures +
+         (index >= kLeastIdle ? " Its index takes " + FormatBytes(index) + " of RAM." : "") +
+         " nvidia-smi shows the reservation, which is not a leak: " +
          (ReservedAtOnce(track, pool.reserved)
               ? "TensorFlow takes its whole limit at the start. To leave room for others, use "
                 "set_memory_growth (allow_growth in 1.x) or a lower memory_limit "
                 "(per_process_gpu_memory_fraction)."
               : "the pool grows by ever larger regions, and keeps them. To leave room for others, "
                 "set a memory_limit (per_process_gpu_memory_fraction in 1.x).");
+}
+
+// A forked child has a copy of its parent's totals, whether it uses that memory or not.
+bool IsOnlyInherited(const Trace& trace, uint32_t memory, const Track<Totals>& track) {
+  return trace.process.forked && track.changes().size() == 1 &&
+         std::ranges::find(trace.sites, memory, &Site::memory) == trace.sites.end();
 }
 
 PoolUse Measure(const Process& process, uint32_t memory, const Track<Totals>& track) {
@@ -48,6 +58,10 @@ PoolUse Measure(const Process& process, uint32_t memory, const Track<Totals>& tr
   for (const auto& change : track.changes()) {
     pool.reserved = std::max(pool.reserved, change.value.reserved);
     if (change.value.device.used >= pool.fullest.used) pool.fullest = change.value.device;
+  }
+  // NVML counts the driver's own reserve as used. CUDA's size and nvidia-smi both leave it out.
+  if (pool.limit >= pool.fullest.free) {
+    pool.fullest.used = std::min(pool.fullest.used, pool.limit - pool.fullest.free);
   }
   if (const uint64_t room = pool.reserved != 0 ? pool.reserved : pool.limit; room != 0) {
     pool.utilisation = static_cast<double>(pool.peak) / static_cast<double>(room);
@@ -71,6 +85,7 @@ std::vector<PoolUse> FindPoolUse(const Processes& processes) {
     const auto first = std::ssize(pools);
     for (const auto& [memory, track] : process->trace.totals) {
       if (track.Last().peak_in_use == 0 && !track.Last().device.IsKnown()) continue;
+      if (IsOnlyInherited(process->trace, memory, track)) continue;
       pools.push_back(Measure(*process, memory, track));
     }
     std::ranges::stable_sort(pools.begin() + first, pools.end(), std::greater(), &PoolUse::peak);
