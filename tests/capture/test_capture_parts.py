@@ -13,7 +13,7 @@ KIB = 1024
 GIB = 2**30
 
 
-@pytest.mark.parametrize("case", ["ring", "set", "slots", "emergency"])
+@pytest.mark.parametrize("case", ["ring", "rewind", "set", "slots", "emergency"])
 def test_many_producers_under_thread_sanitizer(case):
     # ThreadSanitizer cannot start if addresses are very random, but a sandbox may forbid setarch.
     allowed = execute(["setarch", "-R", "true"], status=None).returncode == 0

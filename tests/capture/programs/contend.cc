@@ -78,6 +78,27 @@ void RingKeepsOrderAndContents() {
   Require(std::ranges::count(next, kRounds) == kProducers, "every record arrives");
 }
 
+// The consumer keeps up, so the ring is never near full, however a rewind and a producer meet.
+void RingStartsAgainAtItsFront() {
+  SmallRing ring;
+  std::array<std::atomic<bool>, kProducers> waiting{};
+  const auto produce = [&](uint32_t id) {
+    for (uint32_t round = 0; round < kRounds; ++round) {
+      auto* const record = static_cast<uint32_t*>(ring.Reserve(8, 0));
+      Require(record != nullptr, "a ring with room refuses nothing");
+      *record = id;
+      waiting.at(id) = true;
+      Ring::Commit(record, 8);
+      while (waiting.at(id)) sched_yield();
+    }
+  };
+  const auto answer = [&](const void* room) {
+    waiting.at(*static_cast<const uint32_t*>(room)) = false;
+  };
+  Contend(produce, [&] { ring.Drain(answer); });
+  Require(ring.Reserve(8, 0) == &ring.words[1], "an emptied ring starts at its front");
+}
+
 // Enough keys to make the set grow while others look.
 void SetFindsItsKeys() {
   static AddressSet set;
@@ -168,6 +189,8 @@ int main(int, char** argv) {
   const std::string_view name = argv[1];
   if (name == "ring") {
     tfmemtrace::RingKeepsOrderAndContents();
+  } else if (name == "rewind") {
+    tfmemtrace::RingStartsAgainAtItsFront();
   } else if (name == "set") {
     tfmemtrace::SetFindsItsKeys();
   } else if (name == "slots") {
