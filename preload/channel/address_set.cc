@@ -12,7 +12,7 @@ std::optional<AddressSet::Slot> AddressSet::Insert(uintptr_t key) {
   TFMEMTRACE_ASSERT(IsKey(key));
   for (size_t table = 0; Cell* const cells = EnsureTable(table); ++table) {
     const size_t bucket = Bucket(key, table);
-    for (size_t i = bucket; i < bucket + kBucketSize; ++i) {
+    for (size_t i = bucket; i < bucket + options_.bucket_size; ++i) {
       uint64_t empty = kEmpty;
       // Pairs with Release: our events will follow the free of the slot's last block.
       if (cells[i].load(std::memory_order_relaxed) == kEmpty &&
@@ -28,7 +28,7 @@ std::optional<AddressSet::Slot> AddressSet::Find(uintptr_t key) const {
   if (!IsKey(key)) return std::nullopt;  // A job may free anything, such as null.
   for (size_t table = 0; const Cell* const cells = Table(table); ++table) {
     const size_t bucket = Bucket(key, table);
-    for (size_t i = bucket; i < bucket + kBucketSize; ++i) {
+    for (size_t i = bucket; i < bucket + options_.bucket_size; ++i) {
       if (cells[i].load(std::memory_order_relaxed) == key) return FirstSlot(table) + i;
     }
   }
@@ -129,7 +129,7 @@ void AddressSet::Reset(Options options) {
 }
 
 size_t AddressSet::Bucket(uintptr_t key, size_t table) const {
-  return (Mix(table, key) >> 16) & (TableSize(table) - kBucketSize);
+  return (Mix(table, key) >> 16) & (TableSize(table) - options_.bucket_size);
 }
 
 AddressSet::Cell* AddressSet::Table(size_t table) const {

@@ -23,12 +23,15 @@ class AddressSet {
   struct Options {
     int first_table_bits;  // Each table that fills costs later look-ups a cache miss.
     bool with_sizes;
+    // 8 is a cache line. With 16, a half-full table hardly overflows: each key that does takes a
+    // page of the next table.
+    size_t bucket_size;
   };
 
   // By how many keys are expected.
-  static constexpr Options kThousands = {15, false};
-  static constexpr Options kMillions = {22, false};
-  static constexpr Options kHundredsWithSizes = {10, true};
+  static constexpr Options kThousands = {15, false, 8};
+  static constexpr Options kMillions = {22, false, 16};
+  static constexpr Options kHundredsWithSizes = {10, true, 8};
 
   constexpr explicit AddressSet(Options options) : options_(options) {}
   constexpr AddressSet() : AddressSet(kThousands) {}
@@ -74,10 +77,9 @@ class AddressSet {
 
   static bool IsKey(uint64_t cell) { return cell > kDetached && cell - kUnsent >= kPositions; }
 
-  // A key can be in one bucket, a cache line, of each table, and each table is four times the one
+  // A key can be in one bucket of each table, and each table is four times the one
   // before. So nothing is ever moved, and removal needs no tombstone. A table's sizes follow its
   // keys.
-  static constexpr size_t kBucketSize = 8;
   static constexpr size_t kMaxTables = 10;
   static constexpr size_t kLargestTable = size_t{1} << 28;
 

@@ -4,8 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "preload/base/hash.h"
-
 namespace tfmemtrace {
 namespace {
 
@@ -19,37 +17,58 @@ constexpr size_t kMostRows = 10'000;
 
 uint32_t ClassOf(uint64_t age) { return std::bit_width(age | 1) - 1; }
 
+Id HashOfLive(const AgeRow& row, uint32_t youngest_class) {
+  Id hash = 0;
+  for (uint32_t age = youngest_class; const uint64_t bytes : row.live) {
+    if (bytes != 0) hash = Mix(Mix(hash, age), bytes);
+    ++age;
+  }
+  return hash;
+}
+
 }  // namespace
 
-void AgeCensus::Add(uint32_t site, std::vector<uint64_t> AgeRow::*list, uint64_t age,
-                    uint64_t bytes) {
-  if (site == 0 || ClassOf(age) < next_.youngest_class) return;
-  std::vector<uint64_t>& classes = next_.rows[site].*list;
-  const size_t index = ClassOf(age) - next_.youngest_class;
-  if (index >= classes.size()) classes.resize(index + 1);
-  classes[index] += bytes;
+void AgeCensus::Add(uint32_t site, uint64_t age, uint64_t bytes, bool freed) {
+  if (site == 0 || ClassOf(age) < youngest_class_) return;
+  const auto age_class = static_cast<uint8_t>(ClassOf(age) - youngest_class_);
+  uint32_t& place = places_[Mix(site, 2 * age_class + (freed ? 1 : 0))];
+  if (place == IdIndex::kNew) {
+    place = entries_.size();
+    entries_.push_back({site, age_class, freed, 0});
+  }
+  entries_[place].bytes += bytes;
 }
 
 Ages AgeCensus::Finish(uint64_t now) {
-  Ages ages = std::exchange(next_, {std::max(kFirstClass, ClassOf(now / kYoungestShareOfRun))});
+  Ages ages{youngest_class_};
+  youngest_class_ = std::max(youngest_class_, ClassOf(now / kYoungestShareOfRun));
   due_ = now + std::max(now / kCensusShareOfRun, std::exchange(blocks_, 0) / kBlocksPerMillisecond);
-  // A site that has lost its old bytes gets an empty row.
-  for (const auto& [site, hash] : written_) ages.rows.try_emplace(site);
-  size_t rows = 0;
-  std::erase_if(ages.rows, [&](const auto& entry) {
-    const auto& [site, row] = entry;
-    Id hash = 0;
-    for (uint32_t age = ages.youngest_class; const uint64_t bytes : row.live) {
-      if (bytes != 0) hash = Mix(Mix(hash, age), bytes);
-      ++age;
+  std::ranges::sort(entries_, {}, &Entry::site);
+  const std::vector<Written> before = std::exchange(written_, {});
+
+  // A merge of the two lists: a site that has lost its old bytes gets an empty row.
+  auto entry = entries_.begin();
+  auto last = before.begin();
+  for (AgeRow row{}; entry != entries_.end() || last != before.end();) {
+    row.site = std::min(entry != entries_.end() ? entry->site : UINT32_MAX,
+                        last != before.end() ? last->site : UINT32_MAX);
+    row.live.clear();
+    row.freed.clear();
+    for (; entry != entries_.end() && entry->site == row.site; ++entry) {
+      std::vector<uint64_t>& classes = entry->freed ? row.freed : row.live;
+      if (entry->age_class >= classes.size()) classes.resize(entry->age_class + 1);
+      classes[entry->age_class] = entry->bytes;
     }
-    const auto last = written_.find(site);
-    const bool same = (last != written_.end() ? last->second : 0) == hash;
-    if ((same && row.freed.empty()) || ++rows > kMostRows) return true;
-    written_[site] = hash;
-    if (hash == 0) written_.erase(site);
-    return false;
-  });
+    Id known = last != before.end() && last->site == row.site ? last++->hash : 0;
+    const Id hash = HashOfLive(row, ages.youngest_class);
+    if ((hash != known || !row.freed.empty()) && ages.rows.size() < kMostRows) {
+      ages.rows.push_back(row);
+      known = hash;
+    }
+    if (known != 0) written_.push_back({row.site, known});
+  }
+  entries_.clear();
+  places_.Clear();
   return ages;
 }
 

@@ -86,10 +86,10 @@ void AddLevels(Message& parent, Tag field, std::vector<SiteLevel>& levels) {
 void AddAges(Message& tick, const Ages& ages) {
   Message message(tick, schema::TickField::kAges);
   message.Always(schema::AgesField::kYoungestClass, ages.youngest_class);
-  for (const auto& [site, row] : ages.rows) {
+  for (const AgeRow& row : ages.rows) {
     using enum schema::AgeRowField;
     Message(message, schema::AgesField::kRows)
-        .Number(kSite, site)
+        .Number(kSite, row.site)
         .Packed(kLiveKib, row.live, KiBRoundedUp)
         .Packed(kFreedKib, row.freed, KiBRoundedUp);
   }
