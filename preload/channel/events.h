@@ -53,6 +53,7 @@ struct Origin {
   Id maker;
   MemoryId memory;
   bool truncated;
+  bool in_framework_import;  // Its stacks are cut short: see python/python.h.
 };
 
 struct AllocationEvent {

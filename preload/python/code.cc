@@ -1,6 +1,7 @@
 #include "preload/python/code.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <optional>
 #include <string_view>
@@ -60,12 +61,20 @@ bool IsImportDetail(const Source& source) {
          source.name.units != kImportFunction && source.name.units != "exec_module";
 }
 
+bool IsTopOfFramework(const Source& source) {
+  constexpr std::array<std::string_view, 5> kFiles = {
+      "-packages/tensorflow/__init__.py", "-packages/keras/__init__.py",
+      "-packages/tf_keras/__init__.py", "-packages/torch/__init__.py", "-packages/jax/__init__.py"};
+  return source.name.units == "<module>" &&
+         std::ranges::any_of(kFiles, [&](auto file) { return source.file.units.ends_with(file); });
+}
+
 Id Hash(const Source& source) {
   Id id = Mix(HashBytes(source.lines), source.first_line);
   for (const Text& text : {source.file, source.name}) {
     id = Mix(Mix(id, text.width), HashBytes(text.units));
   }
-  return id;
+  return IsTopOfFramework(source) ? id - 1 : id;
 }
 
 [[gnu::noinline]] Id HashAndRemember(uintptr_t code) {

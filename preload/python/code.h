@@ -20,6 +20,11 @@ Id CodeId(uintptr_t code);
 // tracebacks do: they would be most of a trace's frames.
 inline constexpr Id kImportDetail = 2;
 
+// Whether the code is the top module of TensorFlow or of a library like it. Such an id is even.
+constexpr bool ImportsFramework(Id code) {
+  return code != 0 && code != kImportDetail && code % 2 == 0;
+}
+
 // A counter for caches that are keyed by the address of code. It rises when a code object is freed,
 // as its address may be reused, and after a fork, as the new trace has no definitions.
 uint64_t CodeEpoch();

@@ -33,8 +33,16 @@ void AfterFork();
 // Safe inside malloc: no GIL, reference count, lock or allocation.
 Id CaptureStack();
 
-// The same for an id that goes straight into an event. A compacted trace may drop its frames.
-Id CaptureStackForEvent();
+// TensorFlow's import alone has a million different stacks, and none of the user's code. So a stack
+// within a framework's import ends at its top module.
+struct EventStack {
+  Id id = 0;
+  bool in_framework_import = false;
+};
+
+// As CaptureStack, for an id that goes straight into an event. A compacted trace may drop its
+// frames.
+EventStack CaptureStackForEvent();
 
 // False only for a stack that CaptureStack has never returned.
 bool MayBeHeld(Id stack);

@@ -26,7 +26,8 @@ static_assert(kBase * kInverseOfBase == 1);
 
 constexpr int kMostLinks = 4 * framing::kMaxPythonDepth;  // Ends a cycle of frames.
 
-// The stacks that are defined, by Fingerprint.
+// The ids of the stacks that are defined, by Fingerprint. Ids are odd, so one that is 1 less marks
+// a framework's import.
 constinit Memo<11, 4> g_stacks;
 
 // A Bloom filter of the stacks whose ids a hook may keep for any length of time.
@@ -60,6 +61,7 @@ class Frames {
   uintptr_t frame() const { return frame_; }
   uintptr_t code() const { return code_; }
   int64_t offset() const { return offset_; }
+  bool imports_framework() const { return ImportsFramework(code_id_); }
   uint64_t Hash() const { return Mix(code_id_, offset_); }
 
  private:
@@ -157,11 +159,18 @@ void DefineFrames(uintptr_t innermost, size_t depth, uint64_t sum) {
   }
 }
 
-[[gnu::noinline]] Id DefineStack(uintptr_t innermost) {
+[[gnu::noinline]] EventStack DefineStack(uintptr_t innermost) {
   uint64_t sum = 0;
   uint64_t power = 1;
   size_t depth = 0;
+  bool in_framework_import = false;
   for (Frames frames(innermost); depth < framing::kMaxPythonDepth && frames.Next(); ++depth) {
+    if (frames.imports_framework()) {
+      in_framework_import = true;
+      innermost = frames.frame();
+      sum = depth = 0;
+      power = 1;
+    }
     sum += frames.Hash() * power;
     power *= kBase;
   }
@@ -173,37 +182,37 @@ void DefineFrames(uintptr_t innermost, size_t depth, uint64_t sum) {
     ++missing;
   }
   DefineFrames(innermost, missing, sum);
-  return id;
+  return {id, in_framework_import};
 }
 
 }  // namespace
 
-Id CaptureStackForEvent() {
+EventStack CaptureStackForEvent() {
   if (g_interpreter.layout == nullptr) {
-    return 0;
+    return {};
   }
   const auto thread = reinterpret_cast<uintptr_t>(g_interpreter.this_thread_state());
   if (thread == 0) {
-    return 0;
+    return {};
   }
   const Reader reader;
   const uintptr_t innermost = InnermostFrame(thread);
   if (innermost == 0) {
-    return 0;
+    return {};
   }
   const uint64_t fingerprint = Fingerprint(innermost);
   if (const Id known = g_stacks.Find(fingerprint)) {
-    return known;
+    return {known | 1, known % 2 == 0};
   }
-  const Id id = DefineStack(innermost);
-  if (id != 0 && IsDefined(id)) {
-    g_stacks.Put(fingerprint, id);
+  const EventStack stack = DefineStack(innermost);
+  if (stack.id != 0 && IsDefined(stack.id)) {
+    g_stacks.Put(fingerprint, stack.in_framework_import ? stack.id - 1 : stack.id);
   }
-  return id;
+  return stack;
 }
 
 Id CaptureStack() {
-  const Id stack = CaptureStackForEvent();
+  const Id stack = CaptureStackForEvent().id;
   if (!MayBeHeld(stack)) HeldWord(stack).fetch_or(HeldBit(stack), std::memory_order_relaxed);
   return stack;
 }

@@ -12,11 +12,13 @@ namespace tfmemtrace {
 enum class Stacks { kBoth, kPythonIfAny };
 
 inline Origin CaptureOrigin(MemoryId memory, NativeStack& stack, Stacks wanted = Stacks::kBoth) {
-  const Id python = python::CaptureStackForEvent();
+  const auto [python, in_framework_import] = python::CaptureStackForEvent();
   if (python == 0) {
     stack.Capture({});
   } else if (wanted == Stacks::kBoth) {
-    stack.Capture(python::BytecodeLoop());  // Python's frames stand for all that is beyond it.
+    // Python's frames stand for all that is beyond its loop. An import gets only the caller, which
+    // spares the job ten megabytes of unwind tables.
+    stack.Capture(in_framework_import ? CodeRange{.end = UINTPTR_MAX} : python::BytecodeLoop());
   }
   const ThreadContext context = g_tensorflow.thread_context();
   return {.python = python,
@@ -25,7 +27,8 @@ inline Origin CaptureOrigin(MemoryId memory, NativeStack& stack, Stacks wanted =
           .op = context.op,
           .maker = context.stage,
           .memory = memory,
-          .truncated = stack.truncated()};
+          .truncated = stack.truncated(),
+          .in_framework_import = in_framework_import};
 }
 
 }  // namespace tfmemtrace

@@ -182,6 +182,7 @@ void Writer::Consume(const void* record) {
     case EventType::kAllocation:
       ledger_.Allocate(As<AllocationEvent>(record));
       interval_.CountSample();
+      if (As<AllocationEvent>(record).event.origin.in_framework_import) last_import_ = header.time;
       urgent_ |= As<AllocationEvent>(record).event.size >= kUrgentBytes;
       break;
     case EventType::kFree:

@@ -263,3 +263,19 @@ def test_program_without_symbols_gets_a_note_only_if_named_python(job, name, not
     facts = only_trace(job)
     assert ("python.stacks" in facts.notes("UNAVAILABLE")) == noted
     assert "python.stacks" not in facts.notes("AVAILABLE")
+
+
+def test_a_frameworks_import_is_one_line_and_the_users_own_is_whole(job):
+    source = "def load():\n    return bytearray(2**22)\nkept = load()\n"
+    for package in ["site-packages/keras", "site-packages/mine", "project/torch"]:
+        (job.folder / package).mkdir(parents=True)
+        (job.folder / package / "__init__.py").write_text(source)
+    path = f"{job.folder}/site-packages:{job.folder}/project"
+    job.run(PYTHON, "-c", "import keras, mine, torch, os; os._exit(0)", PYTHONPATH=path)
+    [facts] = map(Facts, job.trace_files())
+    found = {}
+    for site, size in facts.live():
+        if size >= 2**22:
+            frame = facts.stack(site.python)[0]
+            found[Path(frame.file).parent.name] = (frame.line, len(site.addresses) > 1)
+    assert found == {"keras": (3, False), "mine": (2, True), "torch": (2, True)}
