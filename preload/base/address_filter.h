@@ -23,7 +23,7 @@ class alignas(4096) AddressFilter {
   void Remove(uintptr_t address) { Change(address, -1); }
 
  private:
-  template <size_t kSize>
+  template <size_t kSize, size_t kBytesPerCount>
   class Counts {
    public:
     bool MayContain(uintptr_t address) const {
@@ -41,10 +41,9 @@ class alignas(4096) AddressFilter {
    private:
     static constexpr uint8_t kSaturated = 255;  // The true count is lost, so it never falls again.
 
-    // Coarse, and not hashed: one cache line here covers 64 KiB of the heap. A cache miss costs
-    // more than the few neighbours of a recorded block that take the slow path.
+    // Not hashed, so that blocks that are near each other share a cache line.
     std::atomic_ref<uint8_t> At(uintptr_t address) const {
-      return std::atomic_ref(counts_[(address >> 10) % kSize]);
+      return std::atomic_ref(counts_[address / kBytesPerCount % kSize]);
     }
 
     // Plain bytes: clang gives up on constructing this many atomics at compile time.
@@ -57,9 +56,10 @@ class alignas(4096) AddressFilter {
   }
 
   // A job that does not leak has some hundred recorded blocks. The small table answers for those,
-  // and stays in the processor's caches, where the large one would not.
-  Counts<size_t{1} << 14> small_;
-  Counts<size_t{1} << 20> large_;
+  // and stays in the processor's caches, where the large one would not. That one is fine enough to
+  // keep a recorded block's busy neighbours off the slow path.
+  Counts<size_t{1} << 14, 1024> small_;
+  Counts<size_t{1} << 20, 16> large_;
 };
 
 [[gnu::visibility("hidden")]] inline constinit AddressFilter g_address_filter;
