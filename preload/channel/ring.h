@@ -37,6 +37,7 @@ class Ring {
 
   size_t touched() const { return touched_ * sizeof(uint64_t); }  // For the consumer.
 
+  // Too high, if the consumer has moved on between the two loads.
   size_t used() const {
     const uint64_t tail = tail_.load(std::memory_order_acquire);  // First, so that head >= tail.
     return WordsBetween(tail, head_.load(std::memory_order_relaxed)) * sizeof(uint64_t);

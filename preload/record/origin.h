@@ -16,8 +16,8 @@ inline Origin CaptureOrigin(MemoryId memory, NativeStack& stack, Stacks wanted =
   if (python == 0) {
     stack.Capture({});
   } else if (wanted == Stacks::kBoth) {
-    // Python's frames stand for all that is beyond its loop. An import gets only the caller, which
-    // spares the job ten megabytes of unwind tables.
+    // Python's frames stand for all that is beyond its loop. An import gets only the caller,
+    // which spares the job ten megabytes of unwind tables. StartWriterIfWorthwhile needs that one.
     stack.Capture(in_framework_import ? CodeRange{.end = UINTPTR_MAX} : python::BytecodeLoop());
   }
   const ThreadContext context = g_tensorflow.thread_context();

@@ -94,8 +94,10 @@ constexpr FrameRule kUsualRule = [] {
   size_t size = 0;
   // Our own frames are not stored, so a full array alone would not end a cycle among them.
   for (size_t step = 0; step < 2 * frames_.size() && size < frames_.size(); ++step) {
-    if (!g_own_code.Contains(now.return_address)) frames_[size++] = now.return_address;
-    if (last.Contains(now.return_address)) break;
+    if (!g_own_code.Contains(now.return_address)) {
+      frames_[size++] = now.return_address;
+      if (last.Contains(now.return_address)) break;
+    }
     const FrameRule rule = RuleFor(now.return_address);
     truncated_ = rule.kind() != FrameRule::kOutermost;
     Registers caller;

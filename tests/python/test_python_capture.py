@@ -277,5 +277,5 @@ def test_a_frameworks_import_is_one_line_and_the_users_own_is_whole(job):
     for site, size in facts.live():
         if size >= 2**22:
             frame = facts.stack(site.python)[0]
-            found[Path(frame.file).parent.name] = (frame.line, len(site.addresses) > 1)
-    assert found == {"keras": (3, False), "mine": (2, True), "torch": (2, True)}
+            found[Path(frame.file).parent.name] = (frame.line, min(len(site.addresses), 2))
+    assert found == {"keras": (3, 1), "mine": (2, 2), "torch": (2, 2)}

@@ -134,14 +134,30 @@ def test_a_job_that_allocates_nothing_is_steady_once_it_has_exited(trace):
     assert report(trace(run.exit()))["verdict"] == "steady"
 
 
-@pytest.mark.parametrize(("capacity", "causes"), [(400, []), (800, ["pages-touched"])])
-def test_an_array_that_is_full_has_not_merely_paused(trace, capacity, causes):
-    """400 MiB are written in two seconds, and then the job waits."""
-    run = Recording(definitions()).wait(0.2).work(0.2, SCRIPT, keeps=capacity * MIB).wait(10)
+@pytest.mark.parametrize(
+    ("capacity", "leaks", "causes"), [(400, 0, []), (800, 0, ["pages-touched"]), (400, 10, [None])]
+)
+def test_an_array_that_is_full_has_not_merely_paused(trace, capacity, leaks, causes):
+    """400 MiB are written in two seconds, beside any leak of that line, and then the job waits."""
+    first = definitions()
+    first.sites.add(id=NATIVE, python=SCRIPT, modules=[0], addresses=[1])
+    run = Recording(first).wait(0.2).work(0.2, SCRIPT, keeps=capacity * MIB)
+    run.work(2, NATIVE, keeps=leaks * MIB).wait(8)
     for number, chunk in enumerate(run.chunks[2:]):
         written = min(40 * number, 400)
         chunk.ticks[0].untouched.add(site=SCRIPT, kib=(capacity - written) * 1024)
-        chunk.ticks[0].system.rss = chunk.ticks[0].system.usage = written * 1024
+        chunk.ticks[0].system.rss -= (capacity - written) * 1024
         chunk.ticks[0].cpu_time = 5 * written
-    result = report(trace(run.exit()))
-    assert [each["cause"] for each in growing(result)] == causes
+    findings = growing(report(trace(run.exit())))
+    assert [each["cause"] for each in findings] == causes
+    if leaks:
+        assert findings[0]["bytes"] == pytest.approx(10 * leaks * MIB, rel=0.15)
+
+
+def test_an_array_that_is_copied_into_ever_larger_ones_is_not_full(trace):
+    run = Recording(definitions()).wait(0.2)
+    for step in range(20):
+        run.work(0.2, SCRIPT, keeps=20 * MIB, churns=20 * step * MIB)
+    run.chunks[-1].ticks[0].untouched.add(site=SCRIPT, kib=300 * 1024)
+    run.wait(0.2).chunks[-1].ticks[0].untouched.add(site=SCRIPT, kib=0)
+    assert len(growing(report(trace(run.wait(20).exit())))) == 1

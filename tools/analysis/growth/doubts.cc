@@ -193,11 +193,9 @@ bool Recurs(const Process& process, const OwnerKey& owner, const Trend& trend) {
   if (IsOneStep(process, owner, rise)) return false;
   if (process.clock.Seconds(rise) > trend::kLongEnough) return true;
   if (owner.importing) return false;
-  if (IsMostlyCudas(process, owner, rise)) {
-    return 2 * RecurringShare(process, owner, rise, Stacks::kWhole) >= 1;
-  }
-  return !BuildsGraphs(owner) || CountsRecur(process, rise) ||
-         2 * RecurringShare(process, owner, rise, Stacks::kPython) >= 1;
+  const Stacks compared = IsMostlyCudas(process, owner, rise) ? Stacks::kWhole : Stacks::kPython;
+  return (compared == Stacks::kPython && !BuildsGraphs(owner)) || CountsRecur(process, rise) ||
+         2 * RecurringShare(process, owner, rise, compared) >= 1;
 }
 
 bool IsMostlyOneOff(const Finding& total, const Trend& trend) {

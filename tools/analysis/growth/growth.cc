@@ -72,36 +72,52 @@ std::optional<Finding> FindSurge(const Process& process, const Owner& owner) {
   return finding;
 }
 
-// A large block rises while it is first written, as the index of a GPU pool does for a second or
-// two. If it then stands full, the rise is over, whether or not the job has gone idle.
-bool HasFilledUp(const Process& process, const Owner& owner, const Judgement& judgement,
-                 double least) {
-  if (judgement.until != fact::RoseUntil::kJobIdled) return false;
-  size_t emptiest = judgement.onset;
+// Whether most of the site's rise is one block that was written bit by bit, to its end.
+bool HasFilledUp(const Process& process, const Site& site, size_t onset, double least) {
+  const size_t last = process.work.last;
   double most = 0;
-  for (size_t point = judgement.onset; point < judgement.top; ++point) {
-    const double untouched = UntouchedOf(process, owner, point);
-    if (untouched > most) emptiest = point;
-    most = std::max(most, untouched);
+  for (const auto& [point, untouched] : site.untouched.changes()) {
+    if (point >= onset && point <= last) most = std::max(most, untouched);
   }
-  const Filling filling = FillingOf(process, owner, {emptiest, process.work.last});
-  return filling.left < least && 2 * filling.written > Highest(owner.series, process.work) -
-                                                           owner.series[judgement.onset].bytes;
+  const Level gain = site.levels.At(last) - site.levels.At(onset);
+  // A block that is replaced by ever larger ones is also written anew each time.
+  const bool came_once = gain.allocated < 2 * gain.bytes;
+  return came_once && 2 * most > gain.bytes && site.untouched.At(last) < least;
 }
 
-// Adds what there is to say of `owner`. Returns whether that is a rise.
+// A large block rises while it is first written, as the index of a GPU pool does for a second or
+// two. If it then stands full, it has not merely paused with the job.
+std::optional<Owner> WithoutFullBlocks(const Process& process, const Owner& owner,
+                                       const Judgement& judgement, double least) {
+  if (judgement.until != fact::RoseUntil::kJobIdled) return std::nullopt;
+  Owner rest{owner, {}, Series(owner.series.size())};
+  for (const uint32_t index : owner.sites) {
+    const Site& site = process.trace.sites[index];
+    if (HasFilledUp(process, site, judgement.onset, least)) continue;
+    rest.sites.push_back(index);
+    Accumulate(rest.series, site.levels);
+  }
+  return rest.sites.size() < owner.sites.size() ? std::optional(std::move(rest)) : std::nullopt;
+}
+
+std::optional<Finding> FindRise(const Process& process, const Owner& owner,
+                                const Judgement& judgement) {
+  const std::optional<Verdict> verdict = VerdictOf(process, owner, judgement);
+  if (!verdict) return std::nullopt;
+  return WithDoubts(Measure(process, owner, *verdict, judgement), judgement);
+}
+
+// Adds what there is to say of `owner`. Returns whether that is a rise, or one that is over.
 bool JudgeOwner(const Process& process, const Owner& owner, std::vector<Finding>& findings) {
   const double least = LeastGrowthOf(process, owner);
   Judgement judgement{{.seen = process.last_busy}};
   std::optional<Finding> finding;
-  bool is_full = false;
+  std::optional<Owner> rest;
   if (process.CanBeJudged() && Swing(owner.series, process.work) >= least) {
     judgement = Judge(process, HistoryOf(process, owner), least);
-    const std::optional<Verdict> verdict = VerdictOf(process, owner, judgement);
-    is_full = verdict && HasFilledUp(process, owner, judgement, least);
-    if (verdict && !is_full) {
-      finding = WithDoubts(Measure(process, owner, *verdict, judgement), judgement);
-    }
+    rest = WithoutFullBlocks(process, owner, judgement, least);
+    finding = rest ? FindRise(process, *rest, Judge(process, HistoryOf(process, *rest), least))
+                   : FindRise(process, owner, judgement);
   }
   if (!finding || finding->verdict != Verdict::kGrowing) {
     if (std::optional<Finding> surge = FindSurge(process, owner)) finding = std::move(surge);
@@ -110,7 +126,7 @@ bool JudgeOwner(const Process& process, const Owner& owner, std::vector<Finding>
     if (auto plateau = FindPlateau(process, owner, judgement)) findings.push_back(*plateau);
   }
   if (finding) findings.push_back(*finding);
-  return finding || is_full;
+  return finding || rest;
 }
 
 }  // namespace
