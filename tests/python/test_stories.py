@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from facts import Facts
 from harness import FIXED_INTERVAL, PYTHON, growing, lines_marked, python_with
 
 SCRIPTS = Path(__file__).parent / "programs"
@@ -23,6 +24,16 @@ def test_each_leak_has_its_own_story_and_keeper(job):
     }
     assert len(expected) == 5
     assert found == expected
+
+
+@pytest.mark.heavy
+def test_an_enqueue_is_in_the_trace_without_a_sample(job):
+    source = "import tensorflow as tf; tf.queue.FIFOQueue(1, [tf.float32]).enqueue(1.0)"
+    job.run(PYTHON, "-c", source, TFMEMTRACE_SAMPLE="8M")
+    traces = map(Facts, job.trace_files())
+    assert "QueueEnqueueV2" in {
+        facts.texts[op.type] for facts in traces for op in facts.ops.values()
+    }
 
 
 @pytest.mark.stress
