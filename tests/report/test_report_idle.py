@@ -2,7 +2,7 @@
 
 import pytest
 from facts import Chunk
-from handwritten import definitions, growing_lines, report, text, tick
+from handwritten import LEVEL_LINE, definitions, growing_lines, leaky, report, text, tick
 from harness import MIB, growing
 
 LAUNCHER = "/env/site-packages/ipykernel_launcher.py"
@@ -161,3 +161,15 @@ def test_an_array_that_is_copied_into_ever_larger_ones_is_not_full(trace):
     run.chunks[-1].ticks[0].untouched.add(site=SCRIPT, kib=300 * 1024)
     run.wait(0.2).chunks[-1].ticks[0].untouched.add(site=SCRIPT, kib=0)
     assert len(growing(report(trace(run.wait(20).exit())))) == 1
+
+
+def test_a_busy_start_does_not_hide_the_line_that_opens_sessions(trace):
+    first = definitions()
+    file = text(first, "/env/site-packages/tensorflow/python/client/session.py")
+    first.frames.add(id=4, caller=1, line=1, file=file)
+    first.sites[0].python = 4
+    chunks = leaky(first)
+    chunks[2].ticks[0].allocated_kib = 4096 * 1024  # Beside it, all the rest looks idle.
+    for chunk in chunks[1:-1]:
+        chunk.ticks[0].counts.add(kind="LIVE_SESSIONS", frame=2, change=1)
+    assert growing_lines(report(trace(chunks))) == [LEVEL_LINE]

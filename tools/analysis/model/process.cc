@@ -42,12 +42,16 @@ Trace Prepare(Trace trace) {
 }
 
 std::optional<SourceLine> LeakingSessions(const Process& process) {
-  // Sessions that are still open are deleted as the script ends.
+  // Teardown deletes the open sessions, so the end is left out at first. But a job that waits
+  // between sessions may hardly look busy.
   const Window busy = process.effort.busy;
-  const Window window{busy.first, process.clock.PointWithin(busy, 0.8)};
-  const std::vector<LineCount> rising =
-      RisingCounts(process.trace, process.python, process.clock, Counter::kLiveSessions, window);
-  return rising.empty() ? std::nullopt : rising.front().line;
+  for (const Window window :
+       {Window{busy.first, process.clock.PointWithin(busy, 0.8)}, process.work}) {
+    const std::vector<LineCount> rising =
+        RisingCounts(process.trace, process.python, process.clock, Counter::kLiveSessions, window);
+    if (!rising.empty()) return rising.front().line;
+  }
+  return std::nullopt;
 }
 
 // A job may allocate little at its end and yet not be idle: it touches pages, or waits in a driver.
