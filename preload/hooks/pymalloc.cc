@@ -17,6 +17,7 @@
 #include "preload/python/free_lists.h"
 #include "preload/python/interpreter.h"
 #include "preload/python/object_growth.h"
+#include "preload/python/python.h"
 #include "preload/python/readers.h"
 #include "preload/python/spares.h"
 #include "preload/record/recorder.h"
@@ -68,10 +69,12 @@ constinit bool g_arenas_hooked = false;
 // pymalloc hands the rest, empty blocks included, to malloc, whose hook records them.
 bool IsSmall(size_t size) { return size - 1 < g_largest_small; }
 
-// Which line allocated an object matters once objects pile up. Whoever fixes the interval wants
-// every detail.
+// Which line allocated an object matters once objects pile up, but not in a framework's import.
+// There the bypass would also add some twenty collections, and so move all the job's later ones.
+// Whoever fixes the interval wants every detail.
 void UpdateBypass() {
-  BypassFreeLists(g_watching && (g_growth.growing() || GetSettings().sample_interval.has_value()));
+  BypassFreeLists(g_watching && (GetSettings().sample_interval.has_value() ||
+                                 (g_growth.growing() && !IsInFrameworkImport())));
 }
 
 [[gnu::noinline]] void RaiseHigh() {

@@ -44,6 +44,9 @@ struct EventStack {
 // frames.
 EventStack CaptureStackForEvent();
 
+// Whether the calling thread is inside such an import. It defines nothing.
+bool IsInFrameworkImport();
+
 // False only for a stack that CaptureStack has never returned.
 bool MayBeHeld(Id stack);
 

@@ -102,6 +102,11 @@ bool FinalizingSinceRead() {
   return g_interpreter.is_finalizing() != 0;
 }
 
+uintptr_t ThisThread() {
+  if (g_interpreter.layout == nullptr) return 0;
+  return reinterpret_cast<uintptr_t>(g_interpreter.this_thread_state());
+}
+
 uintptr_t InnermostFrame(uintptr_t thread) {
   const Layout& layout = *g_interpreter.layout;
   // Another id means that some other thread deleted this state, and its memory was reused.
@@ -188,10 +193,7 @@ void DefineFrames(uintptr_t innermost, size_t depth, uint64_t sum) {
 }  // namespace
 
 EventStack CaptureStackForEvent() {
-  if (g_interpreter.layout == nullptr) {
-    return {};
-  }
-  const auto thread = reinterpret_cast<uintptr_t>(g_interpreter.this_thread_state());
+  const uintptr_t thread = ThisThread();
   if (thread == 0) {
     return {};
   }
@@ -217,12 +219,20 @@ Id CaptureStack() {
   return stack;
 }
 
+bool IsInFrameworkImport() {
+  const uintptr_t thread = ThisThread();
+  if (thread == 0) return false;
+  const Reader reader;
+  for (Frames frames(InnermostFrame(thread)); frames.Next();) {
+    if (frames.imports_framework()) return true;
+  }
+  return false;
+}
+
 bool MayBeHeld(Id stack) {
   return (HeldWord(stack).load(std::memory_order_relaxed) & HeldBit(stack)) != 0;
 }
 
-bool IsPythonThread() {
-  return g_interpreter.layout != nullptr && g_interpreter.this_thread_state() != nullptr;
-}
+bool IsPythonThread() { return ThisThread() != 0; }
 
 }  // namespace tfmemtrace::python

@@ -181,6 +181,21 @@ def test_a_leak_that_starts_after_a_level_spell_lands_on_its_line(job, config, k
     assert sizes[temporary] < sizes[leak] / 4
 
 
+def test_a_frameworks_import_does_not_move_the_jobs_collections(job, tmp_path):
+    package = tmp_path / "site-packages/keras"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text(
+        "kept = [[] for _ in range(2000)]\n"
+        "for _ in range(100):\n"
+        "    brief = [(n, n) for n in range(1500)]\n"
+        "    del brief\n"
+    )
+    source = "import gc, keras; print(gc.get_stats()[0]['collections'])"
+    command, path = [PYTHON, "-S", "-c", source], {"PYTHONPATH": str(package.parent)}
+    bare = int(execute(command, **path).stdout)
+    assert int(job.run(*command, **path).stdout) == pytest.approx(bare, abs=5)
+
+
 def test_python_can_be_left_alone(job):
     script = job.script("""
         import ctypes, os
