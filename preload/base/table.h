@@ -7,6 +7,7 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 
 #include "preload/base/address.h"
@@ -71,9 +72,11 @@ class Table {
 
   struct Slot {
     Value Load() const {
-      Words copy;
-      for (size_t i = 0; i < copy.size(); ++i) copy[i] = words[i].load(kRelaxed);
-      return std::bit_cast<Value>(copy);
+      // Not word by word: the wide loads that copy the value on would stall behind narrow stores.
+      // A torn value is thrown away.
+      Value value;
+      std::memcpy(&value, static_cast<const void*>(&words), sizeof value);
+      return value;
     }
 
     std::atomic<uint32_t> version;  // Odd while the slot or its key is being written.

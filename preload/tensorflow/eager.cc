@@ -18,9 +18,6 @@ void Classify(const char* name) {
   if (name[0] != '_' || name[1] != '_') {
     t_work.eager = true;
     t_work.scope = LastTracedFunction();
-    // That the job fills a queue must not depend on a sample in an op that allocates so little.
-    const std::string_view type = name;
-    if (type.starts_with("QueueEnqueue") || type.ends_with("Stage")) DefineOp(type, type);
     return;
   }
   const std::string_view function = name;

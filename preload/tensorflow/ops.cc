@@ -22,6 +22,8 @@ TFMEMTRACE_IMPORT(g_type, Accessor, "_ZNK10tensorflow8OpKernel11type_stringEv",
 // right after it one of its type. Abseil's view starts with the text, libstdc++'s with the size.
 struct Layout {
   enum : int16_t { kUnknown = -3, kUnsupported = -2, kAccessors = -1 };
+  bool IsKnown() const { return text >= kAccessors; }
+
   int16_t text;  // Or one of the above.
   int16_t size;
 };
@@ -64,12 +66,10 @@ Layout ProbeLayout(Word kernel) {
   return {Layout::kUnsupported, 0};
 }
 
-bool CanRead(Word kernel) {
+[[gnu::noinline]] bool CanReadSlowly(Word kernel) {
   Layout layout = g_layout.load(std::memory_order_relaxed);
-  if (layout.text == Layout::kUnknown) [[unlikely]] {
-    g_layout = layout = ProbeLayout(kernel);
-  }
-  if (layout.text == Layout::kUnsupported) [[unlikely]] {
+  if (layout.text == Layout::kUnknown) g_layout = layout = ProbeLayout(kernel);
+  if (layout.text == Layout::kUnsupported) {
     constexpr std::string_view kWhy = "this TensorFlow's kernels have an unknown layout";
     NoteFails(Capability::kOps, kWhy);
     NoteFails(Capability::kStageLines, kWhy);
@@ -79,23 +79,39 @@ bool CanRead(Word kernel) {
   return true;
 }
 
+bool CanRead(Word kernel) {
+  return (g_layout.load(std::memory_order_relaxed).IsKnown() && IsNoted(Capability::kOps)) ||
+         CanReadSlowly(kernel);
+}
+
 // The kernel's name or, one view further on, its type. The layout is known.
-std::string_view TextOf(Word kernel, const Import<Accessor>& accessor, int shift) {
+[[gnu::always_inline]] inline std::string_view TextOf(Word kernel, const Import<Accessor>& accessor,
+                                                      int shift) {
   const Layout layout = g_layout.load(std::memory_order_relaxed);
   if (layout.text == Layout::kAccessors) return ReadString(accessor.Get()(kernel));
   return {Read<const char*>(kernel, layout.text + shift),
           Read<size_t>(kernel, layout.size + shift)};
 }
 
-std::string_view TypeOf(Word kernel) { return TextOf(kernel, g_type, kViewSize); }
+// Puts each type of op in the trace, also one that allocates too little to be sampled.
+void Construct(Original<void(Word, Word)> original, Word kernel, Word construction) {
+  original(kernel, construction);
+  if (g_layout.load(std::memory_order_relaxed).text == Layout::kUnknown) {
+    // Only a kernel that runs, and so is whole, may give the layout up as unsupported.
+    if (const Layout layout = ProbeLayout(kernel); layout.IsKnown()) g_layout = layout;
+  }
+  if (g_layout.load(std::memory_order_relaxed).IsKnown()) DefineOp(TypeOf(kernel), TypeOf(kernel));
+}
+TFMEMTRACE_HOOK(Construct, "_ZN10tensorflow8OpKernelC2EPNS_20OpKernelConstructionE");
 
 void Compute(Original<void(Word, Word, Word)> original, Word device, Word kernel, Word context) {
   if (!CanRead(kernel)) return original(device, kernel, context);
   const Word outer_kernel = std::exchange(t_work.kernel, kernel);
-  const Id outer_op = t_work.op;
-  const schema::SiteUse outer_use = std::exchange(t_work.use, BeginUse(TypeOf(kernel), context));
+  const Id outer_op = std::exchange(t_work.op, 0);
+  // A kernel's type is seldom in the cache, so it is fetched while the kernel runs.
+  __builtin_prefetch(At(kernel, g_layout.load(std::memory_order_relaxed).size + kViewSize));
   WithUnwindCleanup([=] { original(device, kernel, context); });
-  t_work.use = outer_use;
+  if (TypeOf(kernel) == "AssignVariableOp") NoteAssignment(context);
   t_work.kernel = outer_kernel;
   t_work.op = outer_op;
 }
@@ -114,7 +130,6 @@ void ComputeAsync(Original<void(Word, Word, Word, std::function<void()>*)> origi
   const NestedWorkScope scope;
   // The op's name is read now, not on first use: once `done` has run, the kernel may be gone.
   t_work.kernel = nullptr;
-  t_work.use = schema::SiteUse::kNone;
   t_work.op = DefineKernel(kernel);
   WithUnwindCleanup([=] { original(device, kernel, context, done); });
 }
@@ -126,8 +141,10 @@ TFMEMTRACE_HOOK(ComputeAsync, "_ZN10tensorflow16ThreadPoolDevice" ASYNC_TAIL,
 
 }  // namespace
 
+std::string_view TypeOf(const void* kernel) { return TextOf(kernel, g_type, kViewSize); }
+
 Id DefineKernel(const void* kernel) {
-  if (g_layout.load(std::memory_order_relaxed).text < Layout::kAccessors) return 0;
+  if (!g_layout.load(std::memory_order_relaxed).IsKnown()) return 0;
   return DefineOp(TextOf(kernel, g_name, 0), TypeOf(kernel));
 }
 

@@ -4,6 +4,7 @@
 #include "preload/record/recorder.h"
 #include "preload/tensorflow/call.h"
 #include "preload/tensorflow/data/tensors.h"
+#include "preload/tensorflow/ops.h"
 #include "preload/tensorflow/work.h"
 
 namespace tfmemtrace::tensorflow {
@@ -16,12 +17,12 @@ TFMEMTRACE_IMPORT(g_input, const Tensor*(Word context, int index),
                   "_ZN10tensorflow15OpKernelContext5inputEi");
 TFMEMTRACE_IMPORT(g_total_bytes, size_t(const Tensor*), "_ZNK10tensorflow6Tensor10TotalBytesEv");
 
+bool MayHaveRecordedData(const Tensor& tensor) {
+  return CanReadTensor(tensor) && tensor.buffer != nullptr && MayBeRecorded(tensor.buffer->data);
+}
+
 void NoteUse(const Tensor& tensor, Use use) {
-  if (!CanReadTensor(tensor) || tensor.buffer == nullptr) return;
   const void* block = tensor.buffer->data;
-  if (!MayBeRecorded(block)) [[likely]] {
-    return;
-  }
   // Arguments come in all sizes, and each size would be a site of its own.
   if (use == Use::kFed) return RecordUse(block, use, 0, 0);
   // Measuring strings or variants means visiting each.
@@ -32,7 +33,13 @@ void NoteUse(const Tensor& tensor, Use use) {
 
 void SetOutput(Original<void(Word, int, const Tensor*)> original, Word context, int index,
                const Tensor* tensor) {
-  if (t_work.use != Use::kNone) NoteUse(*tensor, t_work.use);
+  // TensorFlow wraps a single op in a function too, and tf.data's functions are no steps.
+  const bool is_in_step = t_work.kernel != nullptr && !t_work.eager && t_work.stage == 0;
+  if (is_in_step && MayHaveRecordedData(*tensor)) [[unlikely]] {
+    const std::string_view type = TypeOf(t_work.kernel);
+    if (type == "ReadVariableOp") NoteUse(*tensor, Use::kRead);
+    if (type == "_Arg") NoteUse(*tensor, Use::kFed);
+  }
   original(context, index, tensor);
 }
 TFMEMTRACE_HOOK(SetOutput, "_ZN10tensorflow15OpKernelContext10set_outputEiRKNS_6TensorE",
@@ -40,14 +47,10 @@ TFMEMTRACE_HOOK(SetOutput, "_ZN10tensorflow15OpKernelContext10set_outputEiRKNS_6
 
 }  // namespace
 
-Use BeginUse(std::string_view type, const void* context) {
-  if (type == "AssignVariableOp" && g_input.IsBound()) {
-    NoteUse(*g_input.Get()(context, 1), Use::kAssigned);
-  }
-  // TensorFlow wraps a single op in a function too, and tf.data's functions are no steps.
-  if (t_work.eager || t_work.stage != 0) return Use::kNone;
-  if (type == "ReadVariableOp") return Use::kRead;
-  return type == "_Arg" ? Use::kFed : Use::kNone;
+void NoteAssignment(const void* context) {
+  if (!g_input.IsBound()) return;
+  const Tensor& value = *g_input.Get()(context, 1);
+  if (MayHaveRecordedData(value)) NoteUse(value, Use::kAssigned);
 }
 
 }  // namespace tfmemtrace::tensorflow

@@ -19,7 +19,7 @@ Id CurrentLaunch() {
 }
 
 Id CurrentOp() {
-  if (t_work.kernel != nullptr) t_work.op = DefineKernel(std::exchange(t_work.kernel, nullptr));
+  if (t_work.op == 0 && t_work.kernel != nullptr) t_work.op = DefineKernel(t_work.kernel);
   return t_work.op;
 }
 
@@ -30,15 +30,13 @@ ThreadContext CurrentContext() { return {t_work.launch, CurrentOp(), t_work.stag
 // libstdc++ has never changed the layout of std::function, and each one brings its own code to
 // copy and destroy it. So ours and TensorFlow's can hold each other.
 void PropagateWork(std::function<void()>& closure) {
-  CurrentLaunch();
-  CurrentOp();
-  const Work work = t_work;
-  if (!closure || (work.launch | work.stage | work.op | work.scope) == 0) return;
-  closure = [work, inner = std::move(closure)] {
+  if (!closure || (CurrentLaunch() | CurrentOp() | t_work.stage | t_work.scope) == 0) return;
+  closure = [work = t_work, inner = std::move(closure)] {
     const WorkScope scope;
     // A rewrite belongs to the thread. It runs its graph inline, callbacks and all.
     Rewrite* const rewrite = t_work.rewrite;
     t_work = work;
+    t_work.kernel = nullptr;  // It may be gone by now.
     t_work.rewrite = rewrite;
     WithUnwindCleanup(inner);
   };

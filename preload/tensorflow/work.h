@@ -7,7 +7,6 @@
 
 #include "preload/base/hash.h"
 #include "preload/channel/context.h"
-#include "proto/trace_schema.h"
 
 namespace tfmemtrace::tensorflow {
 
@@ -23,14 +22,13 @@ enum class Retention : uint8_t {
 struct Work {
   Id launch = 0;
   Id stage = 0;
-  Id op = 0;
+  Id op = 0;                     // If 0, and there is a `kernel`, it has not been read yet.
   Id scope = 0;                  // The graph in which to look up the names of ops: see graphs.h.
-  const void* kernel = nullptr;  // Running further up this stack; `op` is not yet its id.
+  const void* kernel = nullptr;  // Running further up this stack.
   Rewrite* rewrite = nullptr;    // Running further up this stack.
   bool launch_pending = false;   // This thread launched the work, and has not yet read its stack.
   bool eager = false;            // The launch was of one op, not of a graph.
-  Retention retention = Retention::kNone;        // Of `stage`.
-  schema::SiteUse use = schema::SiteUse::kNone;  // That the running kernel makes of its output.
+  Retention retention = Retention::kNone;  // Of `stage`.
 };
 
 [[gnu::visibility("hidden")]] extern constinit thread_local Work t_work;
@@ -63,17 +61,26 @@ class WorkScope {
   WorkScope(const WorkScope&) = delete;
   WorkScope& operator=(const WorkScope&) = delete;
 
- protected:
+ private:
   Work outer_;
 };
 
 // Likewise for a part of the same launch: a stack that was read meanwhile is kept.
-class NestedWorkScope : WorkScope {
+class NestedWorkScope {
  public:
+  NestedWorkScope() : outer_(t_work) {}
   ~NestedWorkScope() {
-    outer_.launch = t_work.launch;
-    outer_.launch_pending = t_work.launch_pending;
+    const Id launch = t_work.launch;
+    const bool launch_pending = t_work.launch_pending;
+    t_work = outer_;
+    t_work.launch = launch;
+    t_work.launch_pending = launch_pending;
   }
+  NestedWorkScope(const NestedWorkScope&) = delete;
+  NestedWorkScope& operator=(const NestedWorkScope&) = delete;
+
+ private:
+  Work outer_;
 };
 
 }  // namespace tfmemtrace::tensorflow

@@ -27,13 +27,19 @@ def test_each_leak_has_its_own_story_and_keeper(job):
 
 
 @pytest.mark.heavy
-def test_an_enqueue_is_in_the_trace_without_a_sample(job):
-    source = "import tensorflow as tf; tf.queue.FIFOQueue(1, [tf.float32]).enqueue(1.0)"
-    job.run(PYTHON, "-c", source, TFMEMTRACE_SAMPLE="8M")
+def test_what_fills_a_queue_is_in_the_trace_without_a_sample(job):
+    script = job.script("""
+        import tensorflow as tf
+        tf.queue.FIFOQueue(1, [tf.float32]).enqueue(1.0)
+        @tf.function
+        def stage():
+            tf.raw_ops.Stage(values=[1.0])
+        stage()
+    """)
+    job.run(PYTHON, script, TFMEMTRACE_SAMPLE="8M")
     traces = map(Facts, job.trace_files())
-    assert "QueueEnqueueV2" in {
-        facts.texts[op.type] for facts in traces for op in facts.ops.values()
-    }
+    types = {facts.texts[op.type] for facts in traces for op in facts.ops.values()}
+    assert {"QueueEnqueueV2", "Stage"} <= types
 
 
 @pytest.mark.stress

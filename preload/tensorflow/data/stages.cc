@@ -55,7 +55,7 @@ bool IsIterator(Word object) {
   return is_iterator;
 }
 
-bool LearnLayout(Call& call) {
+[[gnu::noinline]] bool LearnLayout(Call& call) {
   if (!ProbeIsIterator(call[0])) return false;
   for (int offset = 16; offset < kIteratorSize; offset += sizeof(Word)) {
     const std::string_view prefix = ProbeString(At(call[0], offset)).value_or("");
@@ -127,12 +127,16 @@ std::optional<Stage> EarlierConsumerOf(Word iterator) {
 bool HearsOfNewIterators();
 
 // Old versions never tell us of a new iterator, so theirs are described at every call.
-Stage StageOf(Word iterator) {
-  if (const auto stage = g_stages.Find(iterator, Fingerprint(iterator))) return *stage;
+[[gnu::noinline]] Stage StageOfUnknown(Word iterator) {
   if (!IsLoadedLate() || !HearsOfNewIterators()) return Describe(iterator, std::nullopt);
   const Stage stage = Describe(iterator, EarlierConsumerOf(iterator));
   g_stages.Put(iterator, Fingerprint(iterator), stage);
   return stage;
+}
+
+Stage StageOf(Word iterator) {
+  const std::optional<Stage> stage = g_stages.Find(iterator, Fingerprint(iterator));
+  return stage ? *stage : StageOfUnknown(iterator);
 }
 
 void Enter(const Stage& stage) {
@@ -197,7 +201,7 @@ void CountPass(Word iterator, const Stage& stage, bool at_end) {
 }
 
 // (iterator, context, std::vector<Tensor>*, bool* at_end)
-Word GetNext(Call& call) {
+[[gnu::flatten]] Word GetNext(Call& call) {
   if (!Accept(call)) return call.Forward();
   const Stage stage = StageOf(call[0]);
   const Word result = ForwardAs(stage, call);

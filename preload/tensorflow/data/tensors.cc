@@ -89,6 +89,16 @@ Strings LearnStrings(const TensorBuffer* buffer) {
   return Has(TypeNameOrEmpty(buffer), "__cxx11") ? Strings::kNewAbi : Strings::kOldAbi;
 }
 
+enum BufferType { kOwnBuffer = 1, kNumpyBuffer, kManagedBuffer, kSubBuffer, kOtherBuffer };
+
+[[gnu::noinline]] BufferType TypeOfBuffer(const TensorBuffer& buffer) {
+  const std::string_view name = TypeNameOrEmpty(&buffer);
+  if (Has(name, "6BufferI") || Has(name, "HostScalar")) return kOwnBuffer;
+  if (Has(name, "NumpyTensorBuffer")) return kNumpyBuffer;
+  if (Has(name, "TF_ManagedBuffer")) return kManagedBuffer;
+  return Has(name, "SubBuffer") ? kSubBuffer : kOtherBuffer;
+}
+
 // tf.numpy_function and from_generator adopt arrays. The first fields of a PyArrayObject are
 // {references, type, data, rank, shape, strides, base}.
 TensorBuffer::Kind ClassifyNumpy(const TensorBuffer& buffer) {
@@ -104,22 +114,23 @@ TensorBuffer::Kind ClassifyNumpy(const TensorBuffer& buffer) {
 }  // namespace
 
 TensorBuffer::Kind TensorBuffer::Classify(bool holds_strings) const {
-  // Every string tensor comes here at every stage, and most are of two types.
-  static constinit Memo<2, 4> owners;  // By vtable.
-  if (owners.Find(AddressOf(vtable)) != 0) return Kind::kOwner;
-  const std::string_view type = TypeNameOrEmpty(this);
-  if (Has(type, "6BufferI") || Has(type, "HostScalar")) {
-    owners.Put(AddressOf(vtable), 1);
-    return Kind::kOwner;
+  // Every string tensor comes here at every stage, and their types are few.
+  static constinit Memo<2, 4> types;  // By vtable.
+  uint64_t type = types.Find(AddressOf(vtable));
+  if (type == 0) types.Put(AddressOf(vtable), type = TypeOfBuffer(*this));
+  switch (type) {
+    case kOwnBuffer:
+      return Kind::kOwner;
+    case kNumpyBuffer:
+      return ClassifyNumpy(*this);
+    case kManagedBuffer:
+      // Python's strings and unaligned arrays are copied. After the base come {size, deallocator,
+      // what the deallocator lets go of}, and a copy has nothing to let go of.
+      return holds_strings || Read(this, sizeof *this + 16) == nullptr ? Kind::kOwner
+                                                                       : Kind::kBorrower;
+    default:
+      return type == kSubBuffer ? Kind::kSlice : Kind::kBorrower;
   }
-  if (Has(type, "NumpyTensorBuffer")) return ClassifyNumpy(*this);
-  // Python's strings and unaligned arrays are copied. After the base come {size, deallocator, what
-  // the deallocator lets go of}, and a copy has nothing to let go of.
-  if (Has(type, "TF_ManagedBuffer") &&
-      (holds_strings || Read(this, sizeof *this + 16) == nullptr)) {
-    return Kind::kOwner;
-  }
-  return Has(type, "SubBuffer") ? Kind::kSlice : Kind::kBorrower;
 }
 
 const void* StringBlock(const Tensor& tensor, int64_t index) {
