@@ -169,6 +169,22 @@ def test_a_list_and_what_a_comprehension_puts_in_it_are_one_finding(job):
 
 
 @needs_walks
+def test_a_walk_does_not_look_for_what_start_up_left(job):
+    script = job.script("""
+        import ctypes, time
+        kept, malloc = [], ctypes.CDLL(None).malloc
+        for step in range(150):
+            kept.append(b"x" * 200_000)
+            if step < 12:
+                malloc(1 << 20)  # No reference leads to it.
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    holders = [holder for walk in walks(job) for holder in walk.holders]
+    assert holders.count(0) < 5 < len(holders)
+
+
+@needs_walks
 def test_shared_memory_has_the_keeper_of_its_mapping(job):
     script = job.script("""
         import mmap, time

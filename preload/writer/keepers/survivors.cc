@@ -18,35 +18,51 @@ uint64_t StrideFor(uint64_t count, uint64_t most) {
   return std::max<uint64_t>(1, (count + most - 1) / most);
 }
 
+Id CodeOf(const Extent& block) {
+  const Origin& origin = block.site->origin;
+  return Mix(Mix(origin.python, origin.launch), origin.maker);
+}
+
 }  // namespace
 
 Survivors::Survivors(const Ledger& ledger, uint64_t born_from, uint64_t born_to, size_t most)
     : born_from_(born_from), born_to_(born_to) {
+  // Bytes by time of birth: in each third of the stretch, and after it.
+  enum Part { kEarly, kMiddle, kLate, kAfter, kParts };
+  std::unordered_map<Id, std::array<uint64_t, kParts>> by_code;
+  ledger.ForEachBornIn(born_from, UINT64_MAX, g_channel.addresses, [&](const Extent& block) {
+    const uint64_t third = (block.born - born_from) * kAfter / (born_to - born_from);
+    by_code[CodeOf(block)][std::min<uint64_t>(third, kAfter)] += block.bytes;
+  });
+  uint64_t recurring = 0;
+  for (const auto& [code, born] : by_code) {
+    if (born[kEarly] != 0 && born[kLate] != 0)
+      recurring += born[kEarly] + born[kMiddle] + born[kLate];
+  }
+  steady_ = recurring >= PileUp::kLeastBytes;
+
+  // What start-up left is mostly held by native code. A walk that wanted it could never stop early.
+  const auto for_each_wanted = [&](auto visit) {
+    ledger.ForEachBornIn(born_from, born_to, g_channel.addresses, [&](const Extent& block) {
+      const auto& born = by_code[CodeOf(block)];
+      if (born[kLate] + born[kAfter] != 0) visit(block);
+    });
+  };
   struct Tally {
     uint64_t all = 0;
     uint64_t seen = 0;
   };
   std::unordered_map<const Site*, Tally> sites;
-  using Thirds = std::array<uint64_t, 3>;  // Bytes by time of birth.
-  std::unordered_map<Id, Thirds> by_code;
   uint64_t candidates = 0;
-  ledger.ForEachBornIn(born_from, born_to, g_channel.addresses, [&](const Extent& block) {
-    const Origin& origin = block.site->origin;
-    Thirds& thirds = by_code[Mix(Mix(origin.python, origin.launch), origin.maker)];
-    thirds[(block.born - born_from) * thirds.size() / (born_to - born_from)] += block.bytes;
+  for_each_wanted([&](const Extent& block) {
     if (++sites[block.site].all <= kMostOfSite) ++candidates;
   });
-  uint64_t recurring = 0;
-  for (const auto& [code, thirds] : by_code) {
-    if (thirds.front() != 0 && thirds.back() != 0) recurring += thirds[0] + thirds[1] + thirds[2];
-  }
-  steady_ = recurring >= PileUp::kLeastBytes;
 
   // The ledger's order is that of a hash, so every nth block is a fair sample.
   const uint64_t stride = StrideFor(candidates, most);
   std::vector<Extent> chosen;
   candidates = 0;
-  ledger.ForEachBornIn(born_from, born_to, g_channel.addresses, [&](Extent block) {
+  for_each_wanted([&](Extent block) {
     Tally& site = sites[block.site];
     const uint64_t site_stride = StrideFor(site.all, kMostOfSite);
     if (site.seen++ % site_stride != 0 || candidates++ % stride != 0 || chosen.size() == most)

@@ -1,4 +1,5 @@
-// The sampled blocks that a walk looks for: those that were born in a stretch of time, and live.
+// The sampled blocks that a walk looks for: those that were born in a stretch of time, and live,
+// from code that has not stopped leaving them.
 #pragma once
 
 #include <cstdint>

@@ -127,6 +127,15 @@ bool HasGrown(const Keeper& keeper, const std::vector<Sighting>& sightings) {
          });
 }
 
+// Stale words can lead to a few blocks in one walk. They do not last, as a keeper would.
+bool IsOverruled(const Sighting& sighting, const std::vector<Sighting>& sightings) {
+  return sighting.kept_bytes < kMost * sighting.bytes &&
+         std::ranges::any_of(sightings, [&](const Sighting& later) {
+           return later.walk->time > sighting.walk->time && later.bytes >= sighting.bytes &&
+                  later.walk->reach == WalkReach::kEnough;
+         });
+}
+
 void FindKeepersOf(Finding& finding, const std::deque<PathTree>& trees) {
   std::set<uint32_t> sites;
   for (const Holding& holding : finding.sites) sites.insert(holding.site);
@@ -137,7 +146,10 @@ void FindKeepersOf(Finding& finding, const std::deque<PathTree>& trees) {
   }
   if (sightings.empty()) return;
   // The last walk that is about as good as the best, since lengths are then nearest the end.
-  const double best = std::ranges::max_element(sightings, {}, &Sighting::kept_bytes)->kept_bytes;
+  double best = 0;
+  for (const Sighting& sighting : sightings) {
+    if (!IsOverruled(sighting, sightings)) best = std::max(best, sighting.kept_bytes);
+  }
   const Sighting& chosen =
       *std::find_if(sightings.rbegin(), sightings.rend(),
                     [&](const Sighting& sighting) { return sighting.kept_bytes >= kMost * best; });
