@@ -28,6 +28,8 @@ constexpr uint64_t kRiseMilliseconds = 1500;
 constexpr uint64_t kLongestRecordGap = 60'000;
 constexpr uint64_t kWindowMilliseconds = 200;
 constexpr uint64_t kBurstSamples = 500;
+constexpr uint64_t kShortestJudgedMilliseconds = 1000;
+constexpr uint64_t kAboveZero = uint64_t{1} << 60;
 
 // Bounds the number of live samples, and with it our own memory.
 constexpr double kLiveSamples = 50'000;
@@ -47,7 +49,7 @@ bool IntervalControl::Total::IsGrowing(uint64_t now, uint64_t value) {
   fall_ = std::max(fall_, high_ - value);
   // A working set's swings are no rise.
   if (value >= base_ + kLeastRise + 2 * std::max(fall_, fall_before_)) {
-    rose_at_ = now;
+    longest_pause_ = std::max(longest_pause_, now - std::exchange(rose_at_, now));
     base_ = value;
   }
   if (now - span_start_ >= kRiseMilliseconds) {
@@ -62,26 +64,40 @@ bool IntervalControl::Total::IsGrowing(uint64_t now, uint64_t value) {
     base_ = high_ = low_ = value;
     fall_before_ = std::exchange(fall_, 0);
   }
-  return now - rose_at_ < kRiseMilliseconds || now < floors_.next_by;
+  const uint64_t patience =
+      std::clamp(2 * longest_pause_, 2 * kWindowMilliseconds, kRiseMilliseconds);
+  return now - rose_at_ < patience || now < floors_.next_by;
+}
+
+void IntervalControl::Total::ForgetPauses(uint64_t now) {
+  longest_pause_ = 0;
+  rose_at_ = now;
 }
 
 bool IntervalControl::IsGrowing(uint64_t now, const Usage& usage) {
   peaks_.Offer(now, usage.resident);
   const bool resident = resident_.IsGrowing(now, usage.resident);
-  const bool heap = heap_.IsGrowing(now, usage.heap);
+  const bool heap = heap_.IsGrowing(now, heap_less_resident_);
   const bool pools = pools_.IsGrowing(now, usage.pools);
   return resident || heap || pools || now < peaks_.next_by;
 }
 
 uint64_t IntervalControl::Adapt(Clocks now, const Usage& usage) {
+  // The heap's total is read seldom, and would tell again of a rise that is long over. Its news is
+  // a leak that fills the heap's holes.
+  if (std::exchange(heap_reading_, usage.heap) != usage.heap) {
+    heap_less_resident_ = kAboveZero + usage.heap - usage.resident;
+  }
   if (std::exchange(was_starting_, usage.is_starting) && !usage.is_starting) {
+    resident_.ForgetPauses(now.wall);
+    peaks_.set_at = now.wall;
     return StartWindow(now, kAfterStart);
   }
   if (now.wall - start_.wall < kWindowMilliseconds && samples_ < kBurstSamples) return interval_;
   const bool growing = IsGrowing(now.wall, usage);
   const bool unjudged = usage.is_starting || usage.is_ending;
   if (unjudged) unjudged_at_ = now.wall;
-  is_level_ = !growing && now.wall - unjudged_at_ >= kRiseMilliseconds;
+  is_level_ = !growing && now.wall - unjudged_at_ >= kShortestJudgedMilliseconds;
   const Budget& budget = unjudged ? kWhileUnjudged : (growing ? kWhileGrowing : kWhileLevel);
   const double allowed = (static_cast<double>(now.cpu - start_.cpu) * budget.per_cpu_second +
                           static_cast<double>(now.wall - start_.wall + 1) * budget.per_second) /

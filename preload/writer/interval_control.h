@@ -34,7 +34,7 @@ class IntervalControl {
   // The interval to use from now on.
   uint64_t Adapt(Clocks now, const Usage& usage);
 
-  // Whether the process has been at work, and not grown, for a second or two.
+  // Whether the process has been at work for about a second, and is not growing.
   bool is_level() const { return is_level_; }
 
  private:
@@ -51,6 +51,7 @@ class IntervalControl {
   class Total {
    public:
     bool IsGrowing(uint64_t now, uint64_t value);
+    void ForgetPauses(uint64_t now);
 
    private:
     uint64_t span_start_ = 0;
@@ -60,6 +61,7 @@ class IntervalControl {
     uint64_t fall_ = 0;  // The most that it gave back.
     uint64_t fall_before_ = 0;
     uint64_t rose_at_ = 0;
+    uint64_t longest_pause_ = 0;  // Between two rises.
     Records floors_;
   };
 
@@ -70,9 +72,11 @@ class IntervalControl {
   uint64_t samples_ = 0;
   Clocks start_;
   Total resident_;
-  Total heap_;
+  Total heap_;  // Of `heap_less_resident_`.
   Total pools_;
   Records peaks_;  // Of resident bytes.
+  uint64_t heap_reading_ = 0;
+  uint64_t heap_less_resident_ = 0;
   uint64_t unjudged_at_ = 0;
   bool was_starting_ = false;
   bool is_level_ = false;

@@ -79,6 +79,12 @@ def test_a_working_sets_swings_are_no_growth_and_hide_none():
     assert level[1] <= 200 and leaking[1] >= 400
 
 
+def test_a_warm_up_is_soon_left_alone_and_a_rise_that_has_paused_is_not():
+    start, warm_up, level = (2, 500, 50, 1), (0.2, 1000, 50, 0), (1, 1000, 0, 0)
+    *_, after_first, _, after_second = play(start, warm_up, level, (0.6, 1000, 50, 0), level)
+    assert (after_first[0], after_second[0]) == (2 * MIB, 512 * KIB)
+
+
 def test_an_import_is_sampled_coarsely_even_in_a_lull():
     lull, burst, work = play((2, 1, 1, 1), (2, 500, 50, 1), (1, 5, 1, 0))
     assert lull[0] == burst[0] == 2 * MIB

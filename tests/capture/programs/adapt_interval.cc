@@ -1,6 +1,7 @@
 // Plays a job to the control of the interval. Each line of input is a stretch of it:
 //   SECONDS MIB_ALLOCATED_PER_SECOND MIB_KEPT_PER_SECOND IS_STARTING MIB_OF_SWINGS
 // Prints the interval at the end of each, and the samples a second in its second half.
+#include <cmath>
 #include <iostream>
 #include <random>
 
@@ -19,21 +20,22 @@ int main() {
   uint64_t held = 0;
   uint64_t swings = 0;
   std::minstd_rand random;  // NOLINT: the same job each time.
-  for (uint64_t seconds = 0;
+  for (double seconds = 0;
        std::cin >> seconds >> allocated >> kept >> usage.is_starting >> swings;) {
     uint64_t late_samples = 0;
-    for (const uint64_t end = now + 1000 * seconds; now < end;) {
+    const uint64_t length = std::llround(1000 * seconds);
+    for (const uint64_t end = now + length; now < end;) {
       now += kRound;
       due += allocated * kBytesPerRound / static_cast<double>(interval);
       while (due >= 1) {
         control.CountSample();
         due -= 1;
-        late_samples += now > end - 500 * seconds ? 1 : 0;
+        late_samples += now > end - length / 2 ? 1 : 0;
       }
       held += static_cast<uint64_t>(kept * kBytesPerRound);
       usage.resident = usage.heap = held + (random() % (swings + 1) << 20);
       interval = control.Adapt({now, now}, usage);
     }
-    std::cout << interval << ' ' << 2 * late_samples / seconds << '\n';
+    std::cout << interval << ' ' << 2000 * late_samples / length << '\n';
   }
 }
