@@ -163,6 +163,17 @@ def test_an_array_that_is_copied_into_ever_larger_ones_is_not_full(trace):
     assert len(growing(report(trace(run.wait(20).exit())))) == 1
 
 
+def test_a_leak_is_not_called_an_array_because_its_line_freed_untouched_ones(trace):
+    first = definitions()
+    first.sites.add(id=NATIVE, python=SCRIPT, modules=[0], addresses=[1])
+    run = Recording(first).work(0.2, SCRIPT, keeps=900 * MIB).work(4, NATIVE, keeps=4 * MIB)
+    run.chunks[1].ticks[0].untouched.add(site=SCRIPT, kib=900 * 1024)
+    run.work(0.2, SCRIPT, keeps=-800 * MIB, churns=800 * MIB)
+    run.chunks[-1].ticks[0].untouched.add(site=SCRIPT, kib=100 * 1024)
+    (finding,) = growing(report(trace(run.work(4, NATIVE, keeps=4 * MIB).exit())))
+    assert finding["cause"] is None
+
+
 def test_a_busy_start_does_not_hide_the_line_that_opens_sessions(trace):
     first = definitions()
     file = text(first, "/env/site-packages/tensorflow/python/client/session.py")

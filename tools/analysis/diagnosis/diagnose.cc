@@ -84,14 +84,15 @@ Diagnosis FindCause(const Evidence& evidence) {
                          "put less in it."
                        : "Let go of that reference when you are done with what it leads to."};
   }
+  const std::string title = PlainTitle(evidence) + ", allocated and not freed";
   if (IsCudasOwn(evidence)) {
-    return {.title = PlainTitle(evidence) + ", allocated and not freed",
+    return {.title = title,
             .fix =
                 "Look for handles, streams, events or kernels that are made in a loop. If there "
                 "are none, the library itself leaks: --stacks names it, so try another release."};
   }
   const bool in_python = evidence.Commonest(&Site::python) != 0;
-  return {.title = PlainTitle(evidence) + ", allocated and not freed",
+  return {.title = title,
           .fix = in_python ? "Look for what keeps a reference to the results of this line."
                            : "Look for where these blocks should be freed. --stacks shows more.",
           .scope = in_python ? Scope::kSomeReference : Scope::kLine};
