@@ -86,11 +86,11 @@ Reader::Reader(std::istream& input)
 }
 
 bool Reader::Next(Chunk& chunk) {
-  for (uint64_t start = position_; start != kNowhere; start = FindMagic(start + 1)) {
+  for (uint64_t start = position_; start != kNowhere; start = ResumeAfter(start)) {
     if (const uint64_t end = TryChunkAt(start, chunk); end != kNowhere) {
       kDecompressedBytes.Check(decompressed_ += plain_.size(), end);
       CheckLimits(chunk);
-      gaps_ += start != position_ ? 1 : 0;
+      gaps_ += start > position_ ? 1 : 0;
       position_ = end;
       return true;
     }
@@ -141,6 +141,14 @@ bool Reader::Parse(Chunk& chunk) {
     parsed_since_release_ = plain_.size();
   }
   return chunk.ParseFromString(plain_);
+}
+
+// A chunk that lacked its last bytes may have been made whole, by chance, by the magic of one that
+// was appended. So the first search starts a little way back.
+uint64_t Reader::ResumeAfter(uint64_t failed) {
+  const uint64_t found =
+      failed == position_ ? FindMagic(failed + 1 - sizeof(ChunkHeader::magic)) : failed;
+  return found != failed ? found : FindMagic(failed + 1);
 }
 
 uint64_t Reader::FindMagic(uint64_t from) {

@@ -35,6 +35,7 @@ class Reader {
 
   // These two return a position in the file, or kNowhere: where the chunk ends, or the magic is.
   uint64_t TryChunkAt(uint64_t position, Chunk& chunk);
+  uint64_t ResumeAfter(uint64_t failed);
   uint64_t FindMagic(uint64_t from);
 
   std::istream& input_;

@@ -7,6 +7,7 @@ import struct
 import pytest
 from facts import Chunk
 from handwritten import (
+    CHUNK_MAGIC,
     HEADER,
     LEAK_LINE,
     MAGIC,
@@ -61,6 +62,14 @@ def test_a_trace_cut_at_any_byte_gives_a_report_of_its_whole_chunks(tmp_path):
         expected[str(size)] = ("died", ticks / 10)
     processes = report(*expected, cwd=tmp_path)["processes"]
     assert {one["trace"]: (one["ending"], one["seconds"]) for one in processes} == expected
+
+
+def test_a_chunk_is_read_even_if_its_first_byte_completes_one_that_was_cut(tmp_path):
+    marks = (Chunk(notes=[dict(kind="MARK", name=b"%d" % number)]) for number in itertools.count())
+    cut = next(frame for frame in map(framed, marks) if frame.endswith(CHUNK_MAGIC[:1]))[:-1]
+    *before, end = map(framed, steady())
+    (tmp_path / "a.tfmt").write_bytes(b"".join([HEADER, *before, cut, end]))
+    assert report(tmp_path / "a.tfmt")["complete"]
 
 
 def test_a_leak_is_found_in_what_is_left_of_a_cut_trace(trace):

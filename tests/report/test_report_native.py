@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from handwritten import report
+from handwritten import CHUNK_MAGIC, report
 from harness import COMMAND, MIB, PROGRAMS, Job, execute, growing, lines_marked, refusal, tfmemtrace
 from numbered import run_script
 
@@ -59,6 +59,8 @@ def test_a_changed_library_gives_no_name_and_a_warning(copy, library, change):
 
 @pytest.mark.parametrize("cut", [0, 1, 20])
 def test_packed_names_outlive_the_library(copy, library, cut):
+    if cut == 1 and copy.read_bytes().endswith(CHUNK_MAGIC[:1]):
+        cut = 2  # Or packing would happen to mend the trace.
     os.truncate(copy, copy.stat().st_size - cut)
     before, unpacked = report(copy, "--stacks"), copy.read_bytes()
     tfmemtrace("pack", copy)
