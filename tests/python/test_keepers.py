@@ -169,7 +169,7 @@ def test_a_list_and_what_a_comprehension_puts_in_it_are_one_finding(job):
 
 
 @needs_walks
-def test_a_walk_does_not_look_for_what_start_up_left(job):
+def test_a_walk_does_not_go_on_for_what_start_up_left(job):
     script = job.script("""
         import ctypes, time
         kept, malloc = [], ctypes.CDLL(None).malloc
@@ -180,8 +180,8 @@ def test_a_walk_does_not_look_for_what_start_up_left(job):
             time.sleep(0.02)
     """)
     job.run(PYTHON, script, **FIXED_INTERVAL)
-    holders = [holder for walk in walks(job) for holder in walk.holders]
-    assert holders.count(0) < 5 < len(holders)
+    assert 0 in walks(job)[0].holders
+    assert max(walk.objects for walk in walks(job)) < 1000  # Python alone has over 5,000.
 
 
 @needs_walks

@@ -8,16 +8,19 @@ from harness import MIB, growing
 def keepers_after(trace, *walks):
     """Each walk is (blocks that it looked for, those that it found in `kept`, its reach)."""
     first = definitions()
-    path = [
-        {"kind": "MODULE", "name": text(first, "__main__")},
-        {"kind": "ATTRIBUTE", "from": 1, "name": text(first, "kept"), "type": text(first, "list")},
-    ]
+    module = {"kind": "MODULE", "name": text(first, "__main__")}
+    kept = {
+        "kind": "ATTRIBUTE",
+        "from": 1,
+        "name": text(first, "kept"),
+        "type": text(first, "list"),
+    }
     chunks = leaky(first)
     for number, (wanted, found, reach) in enumerate(walks, 1):
         chunks[20 * number].walks.add(
             time=2000 * number,
             reach=reach,
-            references=path + [{"kind": "ITEM", "from": 2}] * found,
+            references=[module, kept | {"length": wanted}, *[{"kind": "ITEM", "from": 2}] * found],
             sites=[1] * wanted,
             bytes=[MIB] * wanted,
             holders=[*range(3, 3 + found), *[0] * (wanted - found)],
@@ -37,6 +40,7 @@ def test_a_few_blocks_that_a_later_whole_walk_does_not_find_have_no_keeper(trace
         [(20, 3, "ENOUGH"), (40, 0, "PART")],
         [(20, 3, "ENOUGH"), (4, 0, "ENOUGH")],
         [(20, 3, "ENOUGH"), (40, 6, "ENOUGH")],
+        [(20, 2, "ENOUGH"), (40, 2, "ENOUGH"), (60, 0, "ENOUGH")],
         [(20, 20, "ENOUGH"), (40, 0, "ENOUGH")],
     ],
 )

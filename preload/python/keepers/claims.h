@@ -41,15 +41,18 @@ class Claims {
   }
 
   // A few stray blocks always belong to native code, and are not worth the rest of a walk. Several
-  // of one site may be a second leak.
+  // of one site may be a second leak, unless they are left over.
   bool HasNearlyAll() const {
     std::array<int16_t, kMostTargets> open_less_found{};  // By site.
     size_t open = 0;
+    size_t wanted = 0;
     for (const Target& target : targets_) {
+      if (target.is_left_over) continue;
+      ++wanted;
       open += target.holder == 0 ? 1 : 0;
       open_less_found[target.site] += target.holder == 0 ? 1 : -1;
     }
-    return open <= targets_.size() / 16 && std::ranges::max(open_less_found) < 3;
+    return open <= wanted / 16 && std::ranges::max(open_less_found) < 3;
   }
 
  private:

@@ -19,9 +19,10 @@ inline constexpr uint32_t kMostTargets = 2048;
 struct Target {
   uintptr_t start = 0;
   uint64_t size = 0;
-  uint32_t site = 0;    // Equal for the targets of one site, and less than kMostTargets.
-  uint32_t holder = 0;  // The result: a Reference, counted from 1. 0 if none was found.
-  uint32_t hops = 0;    // Native pointers between that object and the block.
+  uint32_t site = 0;          // Equal for the targets of one site, and less than kMostTargets.
+  bool is_left_over = false;  // Its code has stopped leaving blocks, as start-up does.
+  uint32_t holder = 0;        // The result: a Reference, counted from 1. 0 if none was found.
+  uint32_t hops = 0;          // Native pointers between that object and the block.
 };
 
 struct AddressRange {

@@ -1,5 +1,4 @@
-// The sampled blocks that a walk looks for: those that were born in a stretch of time, and live,
-// from code that has not stopped leaving them.
+// The sampled blocks that a walk looks for: those that were born in a stretch of time, and live.
 #pragma once
 
 #include <cstdint>

@@ -33,6 +33,7 @@ double BytesOf(const Samples& samples) {
 // What one walk saw of one finding.
 struct Sighting {
   const Walk* walk = nullptr;
+  size_t samples = 0;
   double bytes = 0;
   double kept_bytes = 0;
   std::vector<Keeper> keepers;  // The largest first.
@@ -97,6 +98,7 @@ Sighting See(const PathTree& tree, const std::set<uint32_t>& sites) {
   for (size_t i = 0; i < tree.walk().blocks.size(); ++i) {
     const KeptBlock& block = tree.walk().blocks[i];
     if (block.bytes <= 0 || !sites.contains(block.site)) continue;
+    ++sighting.samples;
     sighting.bytes += block.bytes;
     const Route& route = tree.RouteOf(i);
     if (!route.links.empty())
@@ -129,11 +131,26 @@ bool HasGrown(const Keeper& keeper, const std::vector<Sighting>& sightings) {
 
 // Stale words can lead to a few blocks in one walk. They do not last, as a keeper would.
 bool IsOverruled(const Sighting& sighting, const std::vector<Sighting>& sightings) {
+  const auto has_grown = [&](const Keeper& keeper) { return HasGrown(keeper, sightings); };
+  const auto is_better = [&](const Sighting& other) {
+    return other.walk->time > sighting.walk->time && other.samples >= sighting.samples &&
+           other.walk->reach == WalkReach::kEnough;
+  };
   return sighting.kept_bytes < kMost * sighting.bytes &&
-         std::ranges::any_of(sightings, [&](const Sighting& later) {
-           return later.walk->time > sighting.walk->time && later.bytes >= sighting.bytes &&
-                  later.walk->reach == WalkReach::kEnough;
-         });
+         std::ranges::none_of(sighting.keepers, has_grown) &&
+         std::ranges::any_of(sightings, is_better);
+}
+
+// The last walk that is about as good as the best, since lengths are then nearest the end.
+const Sighting& Choose(const std::vector<Sighting>& sightings) {
+  const Sighting* chosen = &sightings.back();
+  double best = 0;
+  for (const Sighting& sighting : sightings) {
+    if (IsOverruled(sighting, sightings)) continue;
+    best = std::max(best, sighting.kept_bytes);
+    if (sighting.kept_bytes >= kMost * best) chosen = &sighting;
+  }
+  return *chosen;
 }
 
 void FindKeepersOf(Finding& finding, const std::deque<PathTree>& trees) {
@@ -145,14 +162,7 @@ void FindKeepersOf(Finding& finding, const std::deque<PathTree>& trees) {
       sightings.push_back(std::move(sighting));
   }
   if (sightings.empty()) return;
-  // The last walk that is about as good as the best, since lengths are then nearest the end.
-  double best = 0;
-  for (const Sighting& sighting : sightings) {
-    if (!IsOverruled(sighting, sightings)) best = std::max(best, sighting.kept_bytes);
-  }
-  const Sighting& chosen =
-      *std::find_if(sightings.rbegin(), sightings.rend(),
-                    [&](const Sighting& sighting) { return sighting.kept_bytes >= kMost * best; });
+  const Sighting& chosen = Choose(sightings);
   finding.walk = chosen.walk;
   finding.keepers.clear();
   for (const Keeper& keeper : chosen.keepers) {
