@@ -1,4 +1,5 @@
 // The launch of an eager op or a tf.function, at once or on the asynchronous executor.
+#include "preload/base/next.h"
 #include "preload/base/table.h"
 #include "preload/bind/original.h"
 #include "preload/channel/facts.h"
@@ -18,6 +19,7 @@ void Classify(const char* name) {
   if (name[0] != '_' || name[1] != '_') {
     t_work.eager = true;
     t_work.scope = LastTracedFunction();
+    if (IsLoadedLate()) DefineOp(name, name);  // Its kernel may have been built unseen.
     return;
   }
   const std::string_view function = name;

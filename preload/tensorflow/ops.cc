@@ -93,7 +93,7 @@ bool CanRead(Word kernel) {
           Read<size_t>(kernel, layout.size + shift)};
 }
 
-// Puts each type of op in the trace, also one that allocates too little to be sampled.
+// Puts a type of op in the trace even if it allocates too little to be sampled, as an enqueue does.
 void Construct(Original<void(Word, Word)> original, Word kernel, Word construction) {
   original(kernel, construction);
   if (g_layout.load(std::memory_order_relaxed).text == Layout::kUnknown) {

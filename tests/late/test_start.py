@@ -98,6 +98,20 @@ def test_a_leak_is_named(job):
     assert [finding["location"]["line"]] == lines_marked(job.path)
 
 
+@pytest.mark.heavy
+def test_an_enqueue_whose_kernel_is_older_is_in_the_trace(job):
+    source = """
+        import tensorflow as tf, tfmemtrace
+        queue = tf.queue.FIFOQueue(2, [tf.float32])
+        queue.enqueue(1.0)
+        tfmemtrace.start()
+        queue.enqueue(1.0)
+    """
+    run(job, source, TFMEMTRACE_SAMPLE="8M")
+    (facts,) = map(Facts, job.trace_files())
+    assert "QueueEnqueueV2" in {facts.texts[op.type] for op in facts.ops.values()}
+
+
 def test_the_library_leaves_room_in_static_tls(job):
     """glibc has about 1,100 bytes for all the libraries that need theirs after start-up."""
     headers = execute(["readelf", "-lW", job.library]).stdout.splitlines()
