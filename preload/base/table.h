@@ -73,7 +73,7 @@ class Table {
   struct Slot {
     Value Load() const {
       // Not word by word: the wide loads that copy the value on would stall behind narrow stores.
-      // A torn value is thrown away.
+      // The version tells of a torn value.
       Value value;
       std::memcpy(&value, static_cast<const void*>(&words), sizeof value);
       return value;

@@ -83,13 +83,13 @@ bool IntervalControl::IsGrowing(uint64_t now, const Usage& usage) {
 }
 
 uint64_t IntervalControl::Adapt(Clocks now, const Usage& usage) {
-  // The heap's total is read seldom, and would tell again of a rise that is long over. Its news is
-  // a leak that fills the heap's holes.
+  // Most of the heap's total is read seldom, and would tell again of a rise that is long over. Its
+  // news is a leak that fills the heap's holes.
   if (std::exchange(heap_reading_, usage.heap) != usage.heap) {
     heap_less_resident_ = kAboveZero + usage.heap - usage.resident;
   }
   if (std::exchange(was_starting_, usage.is_starting) && !usage.is_starting) {
-    resident_.ForgetPauses(now.wall);
+    for (Total* total : {&resident_, &heap_, &pools_}) total->ForgetPauses(now.wall);
     peaks_.set_at = now.wall;
     return StartWindow(now, kAfterStart);
   }

@@ -52,9 +52,9 @@ def test_estimates_are_unbiased_and_their_error_bars_hold(intervals):
         assert covered / trials > 0.9  # Two standard errors.
 
 
-def play(*stretches, swings=0):
+def play(*stretches, swings=0, fills_holes=0):
     """The interval and the samples a second in each stretch of a job."""
-    stdin = "\n".join(" ".join(map(str, (*stretch, swings))) for stretch in stretches)
+    stdin = "\n".join(" ".join(map(str, (*stretch, swings, fills_holes))) for stretch in stretches)
     lines = execute([PROGRAMS / "adapt_interval"], stdin=stdin).stdout.splitlines()
     return [tuple(map(int, line.split())) for line in lines]
 
@@ -77,6 +77,11 @@ def test_a_slow_leak_gets_samples_for_as_long_as_it_goes_on():
 def test_a_working_sets_swings_are_no_growth_and_hide_none():
     _, level, leaking = play((900, 50, 0, 0), (600, 50, 0, 0), (600, 50, 0.2, 0), swings=50)
     assert level[1] <= 200 and leaking[1] >= 400
+
+
+def test_a_leak_that_fills_the_heaps_holes_gets_samples():
+    level, leaking = play((20, 1000, 0, 0), (20, 1000, 1, 0), fills_holes=1)
+    assert (level[0], leaking[0]) == (2 * MIB, 512 * KIB)
 
 
 def test_a_warm_up_is_soon_left_alone_and_a_rise_that_has_paused_is_not():

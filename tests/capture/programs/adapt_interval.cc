@@ -1,5 +1,5 @@
 // Plays a job to the control of the interval. Each line of input is a stretch of it:
-//   SECONDS MIB_ALLOCATED_PER_SECOND MIB_KEPT_PER_SECOND IS_STARTING MIB_OF_SWINGS
+//   SECONDS MIB_ALLOCATED_PER_SECOND MIB_KEPT_PER_SECOND IS_STARTING MIB_OF_SWINGS FILLS_HOLES
 // Prints the interval at the end of each, and the samples a second in its second half.
 #include <cmath>
 #include <iostream>
@@ -9,6 +9,7 @@
 
 int main() {
   constexpr uint64_t kRound = 50;
+  constexpr uint64_t kCensusInterval = 1000;
   constexpr double kBytesPerRound = (1 << 20) * kRound / 1000.0;
   tfmemtrace::IntervalControl control({0, 0});
   tfmemtrace::IntervalControl::Usage usage;
@@ -19,9 +20,10 @@ int main() {
   double kept = 0;
   uint64_t held = 0;
   uint64_t swings = 0;
+  bool fills_holes = false;
   std::minstd_rand random;  // NOLINT: the same job each time.
   for (double seconds = 0;
-       std::cin >> seconds >> allocated >> kept >> usage.is_starting >> swings;) {
+       std::cin >> seconds >> allocated >> kept >> usage.is_starting >> swings >> fills_holes;) {
     uint64_t late_samples = 0;
     const uint64_t length = std::llround(1000 * seconds);
     for (const uint64_t end = now + length; now < end;) {
@@ -33,7 +35,9 @@ int main() {
         late_samples += now > end - length / 2 ? 1 : 0;
       }
       held += static_cast<uint64_t>(kept * kBytesPerRound);
-      usage.resident = usage.heap = held + (random() % (swings + 1) << 20);
+      const uint64_t in_use = held + (random() % (swings + 1) << 20);
+      if (!fills_holes) usage.resident = in_use;
+      if (now % kCensusInterval == 0) usage.heap = in_use;
       interval = control.Adapt({now, now}, usage);
     }
     std::cout << interval << ' ' << 2000 * late_samples / length << '\n';
