@@ -79,7 +79,8 @@ bool IntervalControl::IsGrowing(uint64_t now, const Usage& usage) {
   const bool resident = resident_.IsGrowing(now, usage.resident);
   const bool heap = heap_.IsGrowing(now, heap_less_resident_);
   const bool pools = pools_.IsGrowing(now, usage.pools);
-  return resident || heap || pools || now < peaks_.next_by;
+  const bool old = old_.IsGrowing(now, usage.old);
+  return resident || heap || pools || old || now < peaks_.next_by;
 }
 
 uint64_t IntervalControl::Adapt(Clocks now, const Usage& usage) {
@@ -89,7 +90,7 @@ uint64_t IntervalControl::Adapt(Clocks now, const Usage& usage) {
     heap_less_resident_ = kAboveZero + usage.heap - usage.resident;
   }
   if (std::exchange(was_starting_, usage.is_starting) && !usage.is_starting) {
-    for (Total* total : {&resident_, &heap_, &pools_}) total->ForgetPauses(now.wall);
+    for (Total* total : {&resident_, &heap_, &pools_, &old_}) total->ForgetPauses(now.wall);
     peaks_.set_at = now.wall;
     return StartWindow(now, kAfterStart);
   }

@@ -16,9 +16,10 @@ class IntervalControl {
     uint64_t cpu;
   };
 
-  // In bytes. All but `live` are exact, and show a rise long before samples do.
+  // In bytes. All but the first two are exact, and show a rise long before samples do.
   struct Usage {
     uint64_t live = 0;
+    uint64_t old = 0;  // Of `live`. It shows a leak that a working set's swings hide in the others.
     uint64_t resident = 0;
     uint64_t heap = 0;
     uint64_t pools = 0;
@@ -47,7 +48,7 @@ class IntervalControl {
     uint64_t next_by = 0;
   };
 
-  // Follows one of the exact totals, in spans of a second or two.
+  // Follows one of the totals, in spans of a second or two.
   class Total {
    public:
     bool IsGrowing(uint64_t now, uint64_t value);
@@ -74,6 +75,7 @@ class IntervalControl {
   Total resident_;
   Total heap_;  // Of `heap_less_resident_`.
   Total pools_;
+  Total old_;
   Records peaks_;  // Of resident bytes.
   uint64_t heap_reading_ = 0;
   uint64_t heap_less_resident_ = 0;

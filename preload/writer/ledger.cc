@@ -293,6 +293,15 @@ std::optional<Ages> Ledger::TakeAges(std::span<const Extent> untouched) {
   return census_.Finish(now_);
 }
 
+uint64_t Ledger::BytesOlderThan(uint64_t age) const {
+  uint64_t bytes = 0;
+  blocks_.ForEach([&](uint32_t, const Block& block) {
+    // A sample stands for about one interval, which spares an exponential for each.
+    if (AgeOf(block.born) > age) bytes += std::max<uint64_t>(block.size, block.interval);
+  });
+  return bytes;
+}
+
 void Ledger::UndefineIdleSites() {
   for (Site& site : sites_) {
     if (IsIdle(site)) site.id = 0;

@@ -121,6 +121,8 @@ class Ledger {
   // Nothing, unless a census is due. Call it once the changed sites have their ids.
   // It leaves out the `untouched` parts of blocks.
   std::optional<Ages> TakeAges(std::span<const Extent> untouched);
+  // It visits every block, as a census does.
+  uint64_t BytesOlderThan(uint64_t age) const;
 
   // Blocks, mappings and mapped shared memory that were born from `from` until before `to`, in no
   // order.

@@ -33,6 +33,7 @@ constexpr uint64_t kLateMilliseconds = 25;
 constexpr uint64_t kThreadCheckMilliseconds = 500;
 constexpr uint64_t kImportPauseMilliseconds = 2000;  // TensorFlow may load libraries this long.
 constexpr uint64_t kOwnThreads = 2;
+constexpr uint64_t kWorkPerOldAge = 8;  // A working set is younger than this share of the work.
 
 // Together these keep a chunk within framing::kMaxChunkBytes.
 constexpr size_t kChunkBytes = 512 << 10;
@@ -264,6 +265,7 @@ void Writer::AdaptInterval(uint64_t now) {
   if (GetSettings().sample_interval) return;
   const SystemSample& system = probe_.last();
   IntervalControl::Usage usage{.live = static_cast<uint64_t>(ledger_.live_bytes()),
+                               .old = old_bytes_,
                                .resident = job_resident_,
                                .heap = system.heap.in_use,
                                .is_starting = IsStarting(now),
@@ -325,6 +327,10 @@ void Writer::CutTick(uint64_t time, bool current) {
     if (cpu_time > written_cpu_time_) tick_.cpu_time = written_cpu_time_ = cpu_time;
   }
   tick_.ages = ledger_.TakeAges(footprint_.untouched_parts());
+  if (tick_.ages) {
+    const uint64_t work = tick_.time - std::min(tick_.time, last_import_.value_or(0));
+    old_bytes_ = ledger_.BytesOlderThan(work / kWorkPerOldAge);
+  }
   const uint64_t interval = g_channel.interval.load(std::memory_order_relaxed);
   if (std::exchange(written_interval_, interval) != interval) tick_.sample_interval = interval;
   tick_.lost_allocations = g_channel.losses.allocations.exchange(0);

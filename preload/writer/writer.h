@@ -77,6 +77,7 @@ class Writer {
   std::bitset<framing::kMaxMemories> defined_measured_;
   uint64_t written_interval_ = 0;
   uint64_t written_cpu_time_ = 0;
+  uint64_t old_bytes_ = 0;
   uint64_t job_resident_ = 0;
   uint32_t last_round_ = 0;
   uint64_t last_tick_ = 0;

@@ -52,9 +52,9 @@ def test_estimates_are_unbiased_and_their_error_bars_hold(intervals):
         assert covered / trials > 0.9  # Two standard errors.
 
 
-def play(*stretches, swings=0, fills_holes=0):
+def play(*stretches, swings=0, shows_in="all"):
     """The interval and the samples a second in each stretch of a job."""
-    stdin = "\n".join(" ".join(map(str, (*stretch, swings, fills_holes))) for stretch in stretches)
+    stdin = "\n".join(" ".join(map(str, (*stretch, swings, shows_in))) for stretch in stretches)
     lines = execute([PROGRAMS / "adapt_interval"], stdin=stdin).stdout.splitlines()
     return [tuple(map(int, line.split())) for line in lines]
 
@@ -79,8 +79,9 @@ def test_a_working_sets_swings_are_no_growth_and_hide_none():
     assert level[1] <= 200 and leaking[1] >= 400
 
 
-def test_a_leak_that_fills_the_heaps_holes_gets_samples():
-    level, leaking = play((20, 1000, 0, 0), (20, 1000, 1, 0), fills_holes=1)
+@pytest.mark.parametrize("shows_in", ["heap", "old"])
+def test_a_leak_that_does_not_raise_rss_gets_samples(shows_in):
+    level, leaking = play((20, 1000, 0, 0), (21, 1000, 1, 0), shows_in=shows_in)
     assert (level[0], leaking[0]) == (2 * MIB, 512 * KIB)
 
 

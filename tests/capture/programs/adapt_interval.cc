@@ -1,14 +1,17 @@
 // Plays a job to the control of the interval. Each line of input is a stretch of it:
-//   SECONDS MIB_ALLOCATED_PER_SECOND MIB_KEPT_PER_SECOND IS_STARTING MIB_OF_SWINGS FILLS_HOLES
+//   SECONDS MIB_ALLOCATED_PER_SECOND MIB_KEPT_PER_SECOND IS_STARTING MIB_OF_SWINGS SHOWS_IN
+// What is kept shows in all totals, or only in the "heap" or the "old" bytes.
 // Prints the interval at the end of each, and the samples a second in its second half.
 #include <cmath>
 #include <iostream>
 #include <random>
+#include <string>
 
 #include "preload/writer/interval_control.h"
 
 int main() {
   constexpr uint64_t kRound = 50;
+  constexpr uint64_t kSample = 2 << 20;
   constexpr uint64_t kCensusInterval = 1000;
   constexpr double kBytesPerRound = (1 << 20) * kRound / 1000.0;
   tfmemtrace::IntervalControl control({0, 0});
@@ -20,10 +23,10 @@ int main() {
   double kept = 0;
   uint64_t held = 0;
   uint64_t swings = 0;
-  bool fills_holes = false;
+  std::string shows_in;
   std::minstd_rand random;  // NOLINT: the same job each time.
   for (double seconds = 0;
-       std::cin >> seconds >> allocated >> kept >> usage.is_starting >> swings >> fills_holes;) {
+       std::cin >> seconds >> allocated >> kept >> usage.is_starting >> swings >> shows_in;) {
     uint64_t late_samples = 0;
     const uint64_t length = std::llround(1000 * seconds);
     for (const uint64_t end = now + length; now < end;) {
@@ -36,8 +39,9 @@ int main() {
       }
       held += static_cast<uint64_t>(kept * kBytesPerRound);
       const uint64_t in_use = held + (random() % (swings + 1) << 20);
-      if (!fills_holes) usage.resident = in_use;
-      if (now % kCensusInterval == 0) usage.heap = in_use;
+      if (shows_in == "all") usage.resident = in_use;
+      if (shows_in != "old" && now % kCensusInterval == 0) usage.heap = in_use;
+      if (shows_in == "old") usage.old = held / kSample * kSample;
       interval = control.Adapt({now, now}, usage);
     }
     std::cout << interval << ' ' << 2000 * late_samples / length << '\n';
