@@ -33,7 +33,7 @@ class Reader {
   bool ReadAt(uint64_t position, std::string& bytes, size_t size);
   bool Parse(Chunk& chunk);
 
-  // These two return a position in the file, or kNowhere: where the chunk ends, or the magic is.
+  // These three return a position in the file, or kNowhere: where the chunk ends, or the magic is.
   uint64_t TryChunkAt(uint64_t position, Chunk& chunk);
   uint64_t ResumeAfter(uint64_t failed);
   uint64_t FindMagic(uint64_t from);

@@ -65,7 +65,8 @@ class WorkScope {
   Work outer_;
 };
 
-// Likewise for a part of the same launch: a stack that was read meanwhile is kept.
+// Likewise for a part of the same launch: a stack that was read meanwhile is kept. It is no
+// WorkScope: patching the saved copy, and then loading it whole, would stall the processor.
 class NestedWorkScope {
  public:
   NestedWorkScope() : outer_(t_work) {}

@@ -327,7 +327,7 @@ void Writer::CutTick(uint64_t time, bool current) {
     if (cpu_time > written_cpu_time_) tick_.cpu_time = written_cpu_time_ = cpu_time;
   }
   tick_.ages = ledger_.TakeAges(footprint_.untouched_parts());
-  if (tick_.ages) {
+  if (tick_.ages && !GetSettings().sample_interval) {
     const uint64_t work = tick_.time - std::min(tick_.time, last_import_.value_or(0));
     old_bytes_ = ledger_.BytesOlderThan(work / kWorkPerOldAge);
   }
