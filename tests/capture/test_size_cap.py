@@ -128,17 +128,40 @@ def replay(ticks, times):
             envelopes.clear()
 
 
-@pytest.mark.parametrize("seed, rounds", [(1, [20]), (2, [200, 50, 10])])
-def test_merged_ticks_say_what_the_old_ones_did(tmp_path, seed, rounds):
-    chunks = list(random_run(seed))
-    fields = [b"\x0a"] * (len(chunks) - 20) + [b"\x12"] * 20
+def compact(folder, chunks, rounds, late=0):
+    """Compacts once for each number of ticks in `rounds`. The last `late` chunks come meanwhile."""
+    fields = [b"\x0a"] * (len(chunks) - late) + [b"\x12"] * late
     stdin = b"".join(
         field + _VarintBytes(chunk.ByteSize()) + chunk.SerializeToString()
         for field, chunk in zip(fields, chunks, strict=True)
     )
-    subprocess.run([PROGRAMS / "compact", tmp_path, *map(str, rounds)], input=stdin, check=True)
-    (trace,) = tmp_path.iterdir()
-    facts = Facts(trace)
+    subprocess.run([PROGRAMS / "compact", folder, *map(str, rounds)], input=stdin, check=True)
+    (trace,) = folder.iterdir()
+    return Facts(trace)
+
+
+def assert_sites_are_whole(facts):
+    for site in facts.sites.values():
+        assert [frame.file for frame in facts.stack(site.python)] == ["", f"file {site.id}"]
+    assert all(frame.file in facts.texts for frame in facts.frames.values())
+
+
+def test_a_definition_that_is_kept_by_mistake_is_whole(tmp_path):
+    """So many sites are used that the Bloom filter takes some of the others for used too."""
+    chunk = Chunk(process=dict(run=b"run"))
+    for site in range(1, 20_000):
+        define(chunk, site)
+    used = dict.fromkeys(range(1, 20_000, 2), 1)
+    chunk.ticks.add(time=1, levels=levels(used))
+    facts = compact(tmp_path, [chunk], [20])
+    assert set(used) < set(facts.sites)
+    assert_sites_are_whole(facts)
+
+
+@pytest.mark.parametrize("seed, rounds", [(1, [20]), (2, [200, 50, 10])])
+def test_merged_ticks_say_what_the_old_ones_did(tmp_path, seed, rounds):
+    chunks = list(random_run(seed))
+    facts = compact(tmp_path, chunks, rounds, late=20)
     old, new = [tick for chunk in chunks for tick in chunk.ticks], facts.ticks()
     assert rounds[-1] / 2 < len(new) - 20 < 3 * rounds[-1] + 10
     assert new[0].time == old[0].time and new[-20:] == old[-20:]
@@ -162,8 +185,7 @@ def test_merged_ticks_say_what_the_old_ones_did(tmp_path, seed, rounds):
         assert facts.texts[walk.references[0].name] == f"name {walk.time}"
         used |= set(walk.sites)
     assert used | {failure.site for _, failure in failures(new)} <= set(facts.sites)
-    for site in facts.sites.values():
-        assert [frame.file for frame in facts.stack(site.python)] == ["", f"file {site.id}"]
+    assert_sites_are_whole(facts)
     assert len(facts.sites) < 1.1 * len(used) + 20 < 8 * TICKS / 4
     assert len(facts.frames) < 2.2 * len(facts.sites) and len(facts.texts) < 1.2 * len(facts.sites)
 

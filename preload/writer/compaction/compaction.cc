@@ -171,13 +171,21 @@ void Compaction::FollowStretch() {
     if (MayBeDropped(record.As<ChunkField>())) definitions.push_back(record);
   }
   std::for_each(definitions.rbegin(), definitions.rend(), [this](const wire::Field& record) {
-    if (needed_.Contains(IdOf(record))) needed_.AddRecord(record);
+    keeps_.push_back(needed_.Contains(IdOf(record)));
+    if (keeps_.back()) needed_.AddRecord(record);
   });
+}
+
+bool Compaction::KeepsNextDefinition() {
+  if (keeps_.empty()) return true;  // Someone has rewritten the file under us.
+  const bool keeps = keeps_.back();
+  keeps_.pop_back();
+  return keeps;
 }
 
 void Compaction::Write(const wire::Field& record) {
   const auto kind = record.As<ChunkField>();
-  if (MayBeDropped(kind) && !needed_.Contains(IdOf(record))) return;
+  if (MayBeDropped(kind) && !KeepsNextDefinition()) return;
   if (IsHashed(kind)) {
     if (written_.size() >= kMostRememberedIds) written_.Clear();
     if (std::exchange(written_[Mix(record.number, IdOf(record))], 0) != IdIndex::kNew) return;

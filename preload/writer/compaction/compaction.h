@@ -63,6 +63,7 @@ class Compaction {
   uint64_t SpanAt(uint64_t time) const;
   void FinishTick();
   void FollowStretch();
+  bool KeepsNextDefinition();
   void Write(const wire::Field& record);
   void Flush();
   void FinishPass();
@@ -83,6 +84,10 @@ class Compaction {
   uint64_t peak_rss_ = 0;
   uint64_t peak_rss_time_ = 0;
   std::vector<WalkRecord> walks_;  // After the survey, only those that are kept.
+
+  // The backward pass's answer for each definition, last first. To ask `needed_` again would keep
+  // some whose references were not followed, as a Bloom filter errs more when it has filled.
+  std::vector<bool> keeps_;
 
   std::optional<TickMerger> merger_;
   uint64_t span_end_ = 0;
