@@ -158,6 +158,17 @@ def test_a_definition_that_is_kept_by_mistake_is_whole(tmp_path):
     assert_sites_are_whole(facts)
 
 
+def test_the_coarsest_ticks_keep_only_the_highest_of_the_brief_sites(tmp_path):
+    chunk = Chunk(process=dict(run=b"run"))
+    for site in range(1, 4001):
+        define(chunk, site)
+        changes = {site: KIB * (1000 if site % 500 == 250 else 1), site - 1: 0}
+        changes.pop(0, None)
+        chunk.ticks.add(time=site, levels=levels(changes))
+    kept = set(compact(tmp_path, [chunk], [32]).sites)
+    assert set(range(250, 4000, 500)) <= kept and len(kept) < 500
+
+
 @pytest.mark.parametrize("seed, rounds", [(1, [20]), (2, [200, 50, 10])])
 def test_merged_ticks_say_what_the_old_ones_did(tmp_path, seed, rounds):
     chunks = list(random_run(seed))

@@ -20,6 +20,9 @@ constexpr uint64_t kRecentShareOfRun = 16;
 // Walks for keepers say much the same, so few are kept, and they get only this part of the room.
 constexpr uint64_t kMostWalks = 8;
 constexpr uint64_t kWalksShareOfRoom = 4;
+// Each brings its definitions, which can outweigh the ticks. So they get fewer as those do.
+constexpr uint64_t kMostTransientSites = 64;
+constexpr uint64_t kTicksPerTransientSite = 8;
 // Beyond this many, a definition that was repeated may stay so.
 constexpr size_t kMostRememberedIds = 90'000;
 
@@ -215,7 +218,7 @@ void Compaction::FinishPass() {
   merger_.reset();
   pass_ = static_cast<Pass>(static_cast<int>(pass_) + 1);
   if (pass_ == Pass::kMerge || pass_ == Pass::kWrite) {
-    merger_.emplace();
+    merger_.emplace(std::min(kMostTransientSites, plan_.ticks / kTicksPerTransientSite));
     span_end_ = 0;
     offset_ = kFirstChunk;
   }

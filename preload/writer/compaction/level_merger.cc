@@ -8,15 +8,8 @@
 #include "proto/trace_schema.h"
 
 namespace tfmemtrace {
-namespace {
 
 using schema::LevelsField;
-
-// The writer leaves out a site that is empty at both ends of a tick. A merged tick keeps this many
-// of those, the ones that went highest. To keep them all would keep every definition too.
-constexpr size_t kMostTransientSites = 64;
-
-}  // namespace
 
 std::vector<LevelMerger::Row> LevelMerger::Decode(std::string_view levels) {
   std::vector<Row> rows;
@@ -167,7 +160,7 @@ std::vector<LevelMerger::Row> LevelMerger::MergedRows() const {
   }
   std::ranges::sort(transient, std::greater(),
                     [](const Row& row) { return std::pair(row.above_kib, ~row.site); });
-  transient.resize(std::min(transient.size(), kMostTransientSites));
+  transient.resize(std::min(transient.size(), most_transient_));
   rows.insert(rows.end(), transient.begin(), transient.end());
   return rows;
 }

@@ -15,6 +15,10 @@ namespace tfmemtrace {
 
 class LevelMerger {
  public:
+  // The writer leaves out a site that is empty at both ends of a tick. A merged tick keeps this
+  // many of those, the ones that went highest. To keep them all would keep every definition too.
+  explicit LevelMerger(size_t most_transient) : most_transient_(most_transient) {}
+
   // These take messages of trace.proto. A tick's peaks come before its levels.
   void AddSite(std::string_view site);
   void AddPeak(std::string_view peak);
@@ -73,6 +77,7 @@ class LevelMerger {
   std::vector<Row> MergedRows() const;
   void FinishPeak(uint32_t id, std::string& tick);
 
+  size_t most_transient_;
   std::map<uint32_t, uint32_t> memory_from_site_;  // Holds up to the next entry.
   std::unordered_map<uint32_t, SiteState> sites_;
   std::vector<uint32_t> changed_;

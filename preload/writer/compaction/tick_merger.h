@@ -16,6 +16,8 @@ namespace tfmemtrace {
 
 class TickMerger {
  public:
+  explicit TickMerger(size_t most_transient_sites) : levels_(most_transient_sites) {}
+
   // Both take messages of trace.proto, in the trace's order.
   void AddSite(std::string_view site) { levels_.AddSite(site); }
   void Add(std::string_view tick);
