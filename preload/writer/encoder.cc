@@ -324,6 +324,12 @@ void Encoder::Add(Tick& tick) {
       .Number(kLostOther, tick.lost_other);
 }
 
+void Encoder::AddPulse(uint64_t time, const SystemSample& system) {
+  Message message(bytes_, ChunkField::kPulse);
+  message.Always(schema::TickField::kTime, time);
+  AddSystem(message, system);
+}
+
 void Encoder::Add(const Record<NoteEvent>& record) {
   using enum schema::NoteField;
   Message(bytes_, ChunkField::kNotes)

@@ -75,6 +75,7 @@ class Encoder {
   void Add(const Record<GraphEvent>& record);
   void Add(MemoryId id, const MemoryDescription& memory);
   void Add(Tick& tick);
+  void AddPulse(uint64_t time, const SystemSample& system);
   void Add(const FinishedWalk& walk);
   void Add(EndReason reason);
 

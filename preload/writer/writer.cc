@@ -142,7 +142,11 @@ bool Writer::RunRound(uint64_t now, bool woken) {
     footprint_.Finish(now, finish && !requests_.detach);
     probe_.Hurry();
   }
-  if (due || urgent || finish || checkpoint) CutTick(now, true);
+  if (urgent || finish || checkpoint) {
+    CutTick(now, Cut::kNow);
+  } else if (due) {
+    CutTick(now, woken ? Cut::kNow : Cut::kRoutine);
+  }
   if (worth_tracing_ && (finish || checkpoint)) {
     encoder_.Add(!finish            ? EndReason::kExec
                  : requests_.detach ? EndReason::kDetached
@@ -163,7 +167,7 @@ void Writer::Drain() {
   const uint64_t lost_unmaps = g_channel.losses.unmaps.load();
   const bool whole = g_channel.ring.Drain([this](const void* record) { Consume(record); });
   g_channel.addresses.SweepUnsent(g_channel.ring.consumed(), [this](uint32_t slot) {
-    if (IsTickFull()) CutTick(last_tick_, false);
+    if (IsTickFull()) CutTick(last_tick_, Cut::kPast);
     Free(slot);
   });
   // Until the ring is drained, it may still hold a mapping whose end was lost.
@@ -177,7 +181,7 @@ void Writer::Drain() {
 void Writer::Consume(const void* record) {
   const auto& header = *static_cast<const EventHeader*>(record);
   // Events carry their own time, so a writer that ran late still cuts ticks in the right places.
-  if (header.time > next_tick_ + kLateMilliseconds) CutTick(header.time - 1, false);
+  if (header.time > next_tick_ + kLateMilliseconds) CutTick(header.time - 1, Cut::kPast);
   ledger_.SetTime(header.time);
   switch (header.type) {
     case EventType::kAllocation:
@@ -243,7 +247,7 @@ void Writer::Consume(const void* record) {
   }
   footprint_.Consume(record);
   keepers_.Observe(ledger_.keepable_bytes());
-  if (IsTickFull()) CutTick(header.time, false);
+  if (IsTickFull()) CutTick(header.time, Cut::kPast);
   FlushIfLarge();
 }
 
@@ -258,7 +262,7 @@ void Writer::Fail(const Record<FailureEvent>& record) {
   Define(site);
   tick_.failure = record.event.failure;
   tick_.failure_site = site.id;
-  CutTick(record.header.time, true);
+  CutTick(record.header.time, Cut::kNow);
 }
 
 void Writer::AdaptInterval(uint64_t now) {
@@ -297,19 +301,44 @@ bool Writer::IsTickFull() const {
   return ledger_.changed_sites() + tick_.counts.size() >= kEntriesPerTick;
 }
 
-// Unless the tick is `current`, the kernel's figures would belong to a later time.
-void Writer::CutTick(uint64_t time, bool current) {
+void Writer::CutTick(uint64_t time, Cut cut) {
   tick_.time = last_tick_ = std::max(time, last_tick_);
   const uint64_t early_for = interval_.is_level() ? kEarlyLevelMilliseconds : kEarlyMilliseconds;
   const bool early = time < requests_.phase_start + early_for && !IsStarting(time);
   next_tick_ = last_tick_ + (early ? kEarlyTickMilliseconds : kTickMilliseconds);
   ledger_.SetTime(tick_.time);
-  if (current) footprint_.Survey(tick_.time, worth_tracing_);
+  if (cut != Cut::kPast) footprint_.Survey(tick_.time, worth_tracing_);
   worth_tracing_ = worth_tracing_ || ledger_.host_peak() >= kWorthTracingBytes ||
                    DescribeMemory(1) || footprint_.IsWorthTracing(kWorthTracingBytes);
   // A helper's changes stay in the ledger, in case it turns out to be more.
   if (!worth_tracing_ && !IsTickFull()) return;
 
+  const bool is_high = (cut != Cut::kPast && ReadSystem()) || ledger_.has_new_peak();
+  // Ticks are most of a long trace, so every other one is only a pulse. But a job is killed at a
+  // new high, and a longer gap would pass for a notebook's pause.
+  was_pulse_ = !was_pulse_ && cut == Cut::kRoutine && !is_high &&
+               time >= requests_.phase_start + kEarlyMilliseconds;
+  if (was_pulse_) {
+    encoder_.AddPulse(tick_.time, *std::exchange(tick_.system, std::nullopt));
+  } else {
+    WriteTick(cut);
+  }
+  FlushIfLarge();
+}
+
+// Returns whether RSS or the limit's usage is at a new high.
+bool Writer::ReadSystem() {
+  SystemSample& system = tick_.system.emplace(probe_.Sample(tick_.time, OwnHeapBytes()));
+  system.children = footprint_.children_bytes();
+  // A walk's pages would pass for a swing, and for a record that a slow leak has yet to break.
+  if (!keepers_.is_walking()) job_resident_ = JobResident(system);
+  const bool is_high = system.rss > peak_rss_ || system.limit.usage > peak_usage_;
+  peak_rss_ = std::max(peak_rss_, system.rss);
+  peak_usage_ = std::max(peak_usage_, system.limit.usage);
+  return is_high;
+}
+
+void Writer::WriteTick(Cut cut) {
   RefreshDefinitions();
   tick_.changes = ledger_.TakeChanges();
   for (const SiteLevel& entry : tick_.changes.levels) Define(*entry.site);
@@ -317,11 +346,7 @@ void Writer::CutTick(uint64_t time, bool current) {
     for (const SiteLevel& entry : peak.levels) Define(*entry.site);
   }
   tick_.untouched = footprint_.TakeUntouched(tick_.time);
-  if (current) {
-    tick_.system = probe_.Sample(tick_.time, OwnHeapBytes());
-    tick_.system->children = footprint_.children_bytes();
-    // A walk's pages would pass for a swing, and for a record that a slow leak has yet to break.
-    if (!keepers_.is_walking()) job_resident_ = JobResident(*tick_.system);
+  if (cut != Cut::kPast) {
     PollTotals();
     const uint64_t cpu_time = JobCpuTime();
     if (cpu_time > written_cpu_time_) tick_.cpu_time = written_cpu_time_ = cpu_time;
@@ -338,7 +363,6 @@ void Writer::CutTick(uint64_t time, bool current) {
   tick_.lost_other += g_channel.losses.facts.exchange(0);
   encoder_.Add(tick_);
   tick_ = {};
-  FlushIfLarge();
 }
 
 void Writer::RefreshDefinitions() {

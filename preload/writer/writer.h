@@ -42,6 +42,12 @@ class Writer {
   const std::string& Run();
 
  private:
+  enum class Cut {
+    kPast,  // The kernel's figures would belong to a later time.
+    kNow,
+    kRoutine,  // Now, but nobody waits for it.
+  };
+
   bool RunRound(uint64_t now, bool woken);
   void Drain();
   void Consume(const void* record);
@@ -52,7 +58,9 @@ class Writer {
 
   bool IsStarting(uint64_t now) const;
   bool IsTickFull() const;
-  void CutTick(uint64_t time, bool current);
+  void CutTick(uint64_t time, Cut cut);
+  bool ReadSystem();
+  void WriteTick(Cut cut);
   void RefreshDefinitions();
   void Define(Site& site);
   void PollTotals();
@@ -79,6 +87,8 @@ class Writer {
   uint64_t written_cpu_time_ = 0;
   uint64_t old_bytes_ = 0;
   uint64_t job_resident_ = 0;
+  uint64_t peak_rss_ = 0;
+  uint64_t peak_usage_ = 0;
   uint32_t last_round_ = 0;
   uint64_t last_tick_ = 0;
   uint64_t next_tick_ = 0;
@@ -87,6 +97,7 @@ class Writer {
   uint64_t next_thread_check_ = 0;
   std::optional<uint64_t> last_import_;
   bool worth_tracing_ = false;  // False while the process may be a helper, which leaves no trace.
+  bool was_pulse_ = false;
   bool urgent_ = false;
   bool may_exec_ = false;
   bool stopped_ = false;

@@ -169,6 +169,12 @@ def test_the_coarsest_ticks_keep_only_the_highest_of_the_brief_sites(tmp_path):
     assert set(range(250, 4000, 500)) <= kept and len(kept) < 500
 
 
+def test_pulses_are_dropped(tmp_path):
+    chunks = [Chunk(ticks=[dict(time=2 * n)], pulse=dict(time=2 * n + 1)) for n in range(100)]
+    facts = compact(tmp_path, [Chunk(process=dict(run=b"run")), *chunks], [20])
+    assert facts.ticks()[-1].time == 198 and not facts.chunk.HasField("pulse")
+
+
 @pytest.mark.parametrize("seed, rounds", [(1, [20]), (2, [200, 50, 10])])
 def test_merged_ticks_say_what_the_old_ones_did(tmp_path, seed, rounds):
     chunks = list(random_run(seed))

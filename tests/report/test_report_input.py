@@ -50,6 +50,20 @@ def test_fields_of_a_later_release_are_ignored(trace):
     assert (growing_lines(result), result["warnings"]) == ([LEAK_LINE], [])
 
 
+def test_a_pulse_counts_only_if_nothing_follows_it(trace):
+    def pulse(after):
+        return Chunk(pulse=dict(time=after.ticks[0].time + 50, system=dict(rss=900 << 10)))
+
+    first, *ticks = leaky(exits=False)
+    pulsed = [first, *itertools.chain.from_iterable((tick, pulse(tick)) for tick in ticks)]
+    plain = report(trace([first, *ticks]))
+    assert report(trace(pulsed[:-1])) == plain
+    ended = report(trace(pulsed))
+    assert (ended["processes"][0]["seconds"], growing_lines(ended)) == (10.05, [LEAK_LINE])
+    assert ended["footprint"]["peak_bytes"] == 900 * MIB > plain["footprint"]["peak_bytes"]
+    assert report(trace([*pulsed, Chunk(end={})]))["complete"]
+
+
 def test_a_trace_cut_at_any_byte_gives_a_report_of_its_whole_chunks(tmp_path):
     expected = {}
     for size in itertools.count(1):

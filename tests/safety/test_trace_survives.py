@@ -1,6 +1,8 @@
 """The trace when the process dies, the writer falls behind, or the disk fails."""
 
+import itertools
 import signal
+import statistics
 import sys
 
 import pytest
@@ -23,6 +25,16 @@ def test_a_dead_process_leaves_what_it_held(job, death):
     assert not facts.chunk.HasField("end")
     system = facts.ticks()[-1].system
     assert 0 < system.rss and 0 < system.usage <= system.limit
+
+
+def test_a_long_run_has_pulses_in_place_of_ticks_but_not_at_new_highs(job):
+    growth = [f"malloc 2 {1 + step} 1 {MIB}\nsleep 40" for step in range(50)]
+    facts = run_script(job, START, "sleep 33000", *growth, TFMEMTRACE_SAMPLE="64K")
+    assert live_by_number(facts) == {1: 8 * MIB, 2: 50 * MIB}
+    assert facts.chunk.pulse.time > 30_000 and facts.chunk.pulse.system.rss > 0
+    times = [tick.time for tick in facts.ticks() if tick.time > 33_000]
+    # A pulse between two ticks would put them 400 ms apart.
+    assert statistics.median(later - time for time, later in itertools.pairwise(times)) < 300
 
 
 @pytest.mark.parametrize("earlier_peak", [8 << 20, 3 << 30])

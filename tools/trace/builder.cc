@@ -121,6 +121,10 @@ void TraceBuilder::Add(const proto::Chunk& chunk, const proto::Reader& reader) {
     AddTick(tick);
     CheckSize();
   }
+  if (chunk.has_pulse()) {
+    pulse_.set_time(chunk.pulse().time());
+    *pulse_.mutable_system() = chunk.pulse().system();
+  }
   trace_.later_kills = std::max(trace_.later_kills, chunk.later_oom_kills());
   for (const proto::Walk& walk : chunk.walks()) {
     if (Seconds(walk.time()) < range_.from || Seconds(walk.time()) > range_.to) continue;
@@ -128,6 +132,7 @@ void TraceBuilder::Add(const proto::Chunk& chunk, const proto::Reader& reader) {
         walk, [this](uint32_t id) { return SiteOf(id); }, trace_.walks);
   }
   if (chunk.has_end()) {
+    pulse_.Clear();
     const proto::End::Reason reason = chunk.end().reason();
     trace_.ending = reason == proto::End::SIZE_CAP   ? Ending::kSizeCap
                     : reason == proto::End::DETACHED ? Ending::kDetached
@@ -472,6 +477,7 @@ void TraceBuilder::Thin() {
 }
 
 Trace TraceBuilder::Finish() && {
+  if (Seconds(pulse_.time()) > trace_.duration) AddTick(pulse_);
   trace_.ends_before_range = trace_.duration < range_.from;
   RecordLevels();
   if (now_is_pending_) trace_.points.push_back(now_);

@@ -88,6 +88,7 @@ class TraceBuilder {
   double live_ = 0;              // In all memories.
   double highest_point_ = 0;     // Of `live_`.
   bool now_is_pending_ = false;  // `now_` is in the range, and not yet a point.
+  proto::Tick pulse_;            // The last.
   uint64_t gaps_ = 0;
   uint64_t file_bytes_ = 0;
   uint64_t site_bytes_ = 0;

@@ -122,6 +122,7 @@ void Compaction::Merge(const wire::Field& record) {
   const auto kind = record.As<ChunkField>();
   if (kind == ChunkField::kTicks) return MergeTick(record.bytes);
   if (kind == ChunkField::kEnd) return;  // Of an exec that failed.
+  if (kind == ChunkField::kPulse) return;
   if (kind == ChunkField::kWalks && !KeepsWalk(record.bytes)) return;
   if (kind == ChunkField::kSites) merger_->AddSite(record.bytes);
   if (pass_ == Pass::kWrite) return Write(record);
