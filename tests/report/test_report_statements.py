@@ -4,8 +4,8 @@ import json
 import sys
 
 import pytest
-from handwritten import definitions, leaky, run_of, text, write
-from harness import MIB, refusal, tfmemtrace, words
+from handwritten import definitions, leaky, report, run_of, text, write
+from harness import MIB, growing, refusal, tfmemtrace, words
 
 HOLDS_MEMORY = [sys.executable, "-S", "-c", "kept = bytes(300 << 20)"]
 
@@ -40,6 +40,24 @@ def test_advice_is_not_left_to_a_finding_that_is_suppressed(trace):
 )
 def test_a_limit_is_not_called_a_reservation(trace, reserved, said):
     assert said in prose("report", trace(two_leaks_in_a_pool(reserved=reserved, limit=600 * MIB)))
+
+
+def test_a_set_up_on_the_line_of_a_leak_is_not_part_of_its_size(trace):
+    first = definitions()
+    first.sites.add(id=3, python=1, thread_origin=3)
+    chunks = run_of(lambda number: {1: number * MIB, 3: 300 * MIB}, first)
+    (finding,) = growing(report(trace(chunks)))
+    assert finding["bytes"] == 100 * MIB
+
+
+def test_lines_that_stand_still_are_not_part_of_a_spread_leak(trace):
+    first = definitions()
+    for site in range(4, 8):
+        first.frames.add(id=site, line=30 + site, file=first.frames[0].file)
+        first.sites.add(id=site, python=site)
+    chunks = run_of(lambda n: dict.fromkeys(range(4, 8), n * 10_000) | {2: 50 * MIB}, first)
+    (finding,) = growing(report(trace(chunks)))
+    assert finding["bytes"] == 4 * 100 * 10_000
 
 
 def test_a_log_whose_frees_all_match_is_not_said_to_lack_some():

@@ -19,6 +19,18 @@ constexpr double kWarmUp = 0.4;  // Of a rise.
 
 double Held(const Process& process) { return process.ram[process.last_busy].bytes; }
 
+// What the owner holds under stacks that have not moved since before the rise, such as a set-up's.
+Level Unmoved(const Process& process, const Owner& owner, Window rise) {
+  Level unmoved;
+  if (rise.first >= rise.last) return unmoved;
+  for (const uint32_t site : owner.sites) {
+    const LevelTrack& levels = process.trace.sites[site].levels;
+    const Level change = levels.At(rise.last) - levels.At(rise.first);
+    if (change.bytes == 0 && change.allocated == 0) unmoved = unmoved + levels.At(rise.last);
+  }
+  return unmoved;
+}
+
 }  // namespace
 
 double LeastGrowth(const Process& process) {
@@ -39,11 +51,15 @@ std::optional<Verdict> VerdictOf(const Process& process, const OwnerKey& owner,
 
 Finding Measure(const Process& process, const Owner& owner, Verdict verdict,
                 const Judgement& judgement) {
-  Level level = owner.series[judgement.seen];
-  // A working set on the same line is no part of the leak.
-  if (const double share = judgement.lasting / level.bytes;
+  // Neither a set-up nor a working set on the same line is part of the leak.
+  const Level unmoved = verdict != Verdict::kPlateau
+                            ? Unmoved(process, owner, {judgement.onset, judgement.seen})
+                            : Level();
+  Level level = owner.series[judgement.seen] - unmoved;
+  const double lasting = judgement.lasting - unmoved.bytes;
+  if (const double share = lasting / level.bytes;
       verdict == Verdict::kGrowing && share > 0 && share < 1 - trend::kMargin) {
-    level = {.bytes = judgement.lasting, .variance = share * level.variance};
+    level = {.bytes = lasting, .variance = share * level.variance};
   }
   Finding finding{.verdict = verdict,
                   .process = &process,
