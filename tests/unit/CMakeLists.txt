@@ -15,7 +15,7 @@ else()
   target_compile_options(catch_main INTERFACE -O0)
 endif()
 
-# Each *_test.cc here tests the offline code.
+# Each *_test.cc here tests the offline code, or a header of the preload.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(unit_tests ${sources})
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)

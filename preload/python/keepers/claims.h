@@ -40,8 +40,9 @@ class Claims {
     target->hops = hops;
   }
 
-  // A few stray blocks always belong to native code, and are not worth the rest of a walk. Several
-  // of one site may be a second leak, unless they are left over.
+  // A few blocks always belong to native code, and stale words hide up to a tenth of a list of
+  // tensors. The rest of a walk would not find them. Most of one site may be a second leak, though,
+  // unless they are left over.
   bool HasNearlyAll() const {
     std::array<int16_t, kMostTargets> open_less_found{};  // By site.
     size_t open = 0;
@@ -52,7 +53,7 @@ class Claims {
       open += target.holder == 0 ? 1 : 0;
       open_less_found[target.site] += target.holder == 0 ? 1 : -1;
     }
-    return open <= wanted / 16 && std::ranges::max(open_less_found) < 3;
+    return open <= wanted / 8 && std::ranges::max(open_less_found) < 3;
   }
 
  private:
