@@ -86,7 +86,7 @@ struct RowOfFact {
 
   Row operator()(const fact::Enqueues& enqueues) const {
     return {"queue",
-            fmt::format("the job runs {}, and none of your variables leads to these tensors",
+            fmt::format("the job has the op {}, and none of your variables leads to these tensors",
                         enqueues.op)};
   }
 

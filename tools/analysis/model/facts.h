@@ -68,7 +68,7 @@ struct PythonThreads {
   uint32_t count = 0;
 };
 
-// No Python reference leads to the tensors, and the job runs this op, which fills a queue.
+// No Python reference leads to the tensors, and the job has this op, which fills a queue.
 struct Enqueues {
   std::string_view op;
 };
