@@ -96,11 +96,33 @@ def test_a_job_that_has_left_the_group_still_hears(job):
         assert heard(run, 1) == [signal.SIGTERM]
 
 
+def helpers_of(run):
+    """The witness, and then the lookout."""
+    wait_until(lambda: len(children(run.pid)) == 3)
+    helpers = set(children(run.pid)) - {run.job}
+    wait_until(lambda: any(os.getpgid(pid) == pid for pid in helpers))
+    return sorted(helpers, key=lambda pid: os.getpgid(pid) == pid)
+
+
+def has_pending(pid):
+    return "ShdPnd:\t0000000000000000" not in Path(f"/proc/{pid}/status").read_text()
+
+
+def test_a_stop_that_a_resume_has_cancelled_is_not_sent_again(job):
+    with running(job, LISTENS) as run:
+        witness, _ = helpers_of(run)
+        os.kill(witness, signal.SIGSTOP)  # As if a busy machine had no time for it.
+        wait_until(lambda: state(witness) == "T")
+        os.killpg(run.pid, signal.SIGTSTP)
+        assert int(run.stdout.readline()) == signal.SIGTSTP
+        wait_until(lambda: not has_pending(run.pid))
+        os.killpg(run.pid, signal.SIGCONT)
+        assert heard(run, 1) == [signal.SIGCONT]
+
+
 def test_the_witness_goes_by_the_jobs_name(job):
     with running(job, SLEEPS) as run:
-        helpers = set(children(run.pid)) - {run.job}
-        wait_until(lambda: any(os.getpgid(pid) == pid for pid in helpers))  # The lookout.
-        (witness,) = [pid for pid in helpers if os.getpgid(pid) != pid]
+        witness, _ = helpers = helpers_of(run)
         wait_until(lambda: b"witness: " in Path(f"/proc/{witness}/cmdline").read_bytes())
         name = Path(f"/proc/{witness}/cmdline").read_text()
         assert SLEEPS in name and " run " not in name

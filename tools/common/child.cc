@@ -6,8 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <csignal>
 #include <cstring>
+#include <span>
 #include <utility>
 
 #include "tools/common/log.h"
@@ -59,6 +62,10 @@ sigset_t Only(int signal) {
   sigaddset(&set, signal);
   return set;
 }
+
+constexpr std::array kStops = {SIGTSTP, SIGTTIN, SIGTTOU};
+
+bool IsStop(int signal) { return std::ranges::count(kStops, signal) != 0; }
 
 // Takes the signal's default action, now.
 void Suffer(int signal) {
@@ -122,15 +129,29 @@ class Relay {
     const int signal = info.si_signo;
     if (signal == SIGCHLD && info.si_code > 0) return false;  // From the kernel, of our children.
     sigaddset(&received_, signal);
-    if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) stop_signal_ = signal;
+    if (IsStop(signal)) stop_signal_ = signal;
     if (signal == SIGCONT) stop_signal_ = 0;
     return true;
   }
 
-  void PassOn(const std::vector<siginfo_t>& signals, SignalWitness::Clock::time_point deadline) {
+  // SIGCONT discards a pending stop, and a stop a pending SIGCONT. So if the opposite of `signal`
+  // has gone to the group since, the witness can no longer say. To pass it on would undo that one.
+  bool IsCancelled(int signal, std::span<const siginfo_t> later) const {
+    sigset_t since;
+    sigpending(&since);
+    for (const siginfo_t& info : later) sigaddset(&since, info.si_signo);
+    const auto went_to_group = [&](int opposite) {
+      return sigismember(&since, opposite) == 1 && witness_.Holds(opposite);
+    };
+    return signal == SIGCONT ? std::ranges::any_of(kStops, went_to_group)
+                             : IsStop(signal) && went_to_group(SIGCONT);
+  }
+
+  void PassOn(std::span<const siginfo_t> signals, SignalWitness::Clock::time_point deadline) {
     sigset_t done;
     sigemptyset(&done);
-    for (const siginfo_t& info : signals) {
+    for (; !signals.empty(); signals = signals.subspan(1)) {
+      const siginfo_t& info = signals.front();
       const int signal = info.si_signo;
       if (!Receive(info) || sigismember(&done, signal) == 1) continue;
       const bool seen = witness_.Saw(signal, deadline);
@@ -139,7 +160,8 @@ class Relay {
         if (seen && signal != SIGCHLD) TakePending(Only(signal));
         sigaddset(&done, signal);
       }
-      if (!seen || getpgid(child_) != getpgrp()) Forward(info);
+      const bool has_arrived = seen || IsCancelled(signal, signals.subspan(1));
+      if (!has_arrived || getpgid(child_) != getpgrp()) Forward(info);
     }
   }
 

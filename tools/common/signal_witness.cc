@@ -29,7 +29,8 @@ struct Question {
   int number;
   int signal;
   SignalWitness::Clock::time_point deadline;
-  bool seen;
+  bool seen = false;
+  sigset_t held{};
 };
 
 bool IsReadyWithin(int descriptor, int milliseconds) {
@@ -73,6 +74,7 @@ bool AwaitSignal(const Question& question) {
     Question question{};
     if (recv(socket, &question, sizeof question, 0) <= 0) _exit(0);
     question.seen = AwaitSignal(question);
+    sigpending(&question.held);
     send(socket, &question, sizeof question, MSG_NOSIGNAL);
   }
 }
@@ -100,11 +102,14 @@ SignalWitness::~SignalWitness() {
 }
 
 bool SignalWitness::Saw(int signal, Clock::time_point deadline) {
-  Question question{++questions_, signal, deadline, false};
+  Question question{++questions_, signal, deadline};
+  sigemptyset(&held_);
   if (send(socket_, &question, sizeof question, MSG_NOSIGNAL | MSG_DONTWAIT) < 0) return false;
   while (IsReadyWithin(socket_, kAnswerMilliseconds) &&
          recv(socket_, &question, sizeof question, 0) > 0) {
-    if (question.number == questions_) return question.seen;
+    if (question.number != questions_) continue;
+    held_ = question.held;
+    return question.seen;
   }
   return false;
 }

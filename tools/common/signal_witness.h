@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <csignal>
 #include <string>
 #include <vector>
 
@@ -27,10 +28,14 @@ class SignalWitness {
   // Whether it has got the signal, or does by `deadline`. Each delivery answers one question.
   bool Saw(int signal, Clock::time_point deadline);
 
+  // Whether it had the signal waiting when it gave its last answer.
+  bool Holds(int signal) const { return sigismember(&held_, signal) == 1; }
+
  private:
   pid_t pid_ = -1;
   int socket_ = -1;
   int questions_ = 0;
+  sigset_t held_{};
 };
 
 }  // namespace tfmemtrace
