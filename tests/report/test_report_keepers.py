@@ -5,7 +5,7 @@ from handwritten import definitions, leaky, report, text
 from harness import MIB, growing
 
 
-def keepers_after(trace, *walks):
+def finding_after(trace, *walks):
     """Each walk is (blocks that it looked for, those that it found in `kept`, its reach)."""
     first = definitions()
     module = {"kind": "MODULE", "name": text(first, "__main__")}
@@ -27,11 +27,22 @@ def keepers_after(trace, *walks):
             hops=[3] * wanted,
         )
     (finding,) = growing(report(trace(chunks)))
-    return [keeper["path"] for keeper in finding["kept_by"]]
+    return finding
 
 
-def test_a_few_blocks_that_a_later_whole_walk_does_not_find_have_no_keeper(trace):
-    assert keepers_after(trace, (20, 3, "ENOUGH"), (40, 1, "ENOUGH"), (60, 0, "ENOUGH")) == []
+def keepers_after(trace, *walks):
+    return [keeper["path"] for keeper in finding_after(trace, *walks)["kept_by"]]
+
+
+@pytest.mark.parametrize("reach", ["ENOUGH", "USERS_CODE"])
+def test_a_few_blocks_that_a_later_search_of_all_variables_misses_have_no_keeper(trace, reach):
+    assert keepers_after(trace, (20, 3, reach), (40, 1, reach), (60, 0, reach)) == []
+
+
+@pytest.mark.parametrize(("samples", "searched"), [(20, True), (1, False)])
+def test_a_walk_that_ran_out_of_time_does_not_replace_one_that_did_not(trace, samples, searched):
+    finding = finding_after(trace, (samples, 0, "USERS_CODE"), (40, 0, "PART"))
+    assert ("with all of your variables searched" in " ".join(finding["evidence"])) == searched
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ namespace {
 constexpr size_t kMostKeepers = 3;
 constexpr size_t kLongestTail = 6;     // Steps beyond the container.
 constexpr double kNotableShare = 0.1;  // Below it, a keeper must be seen to grow.
+// One sample may be a stale word, or the last result in a loop's variable.
+constexpr size_t kFewestSamples = 2;
 
 using Route = PathTree::Route;
 
@@ -105,8 +107,7 @@ Sighting See(const PathTree& tree, const std::set<uint32_t>& sites) {
       by_stem[route.links[route.stem - 1].shape].push_back({&route, block.bytes});
   }
   for (const auto& [shape, samples] : by_stem) {
-    // One sample may be a stale word, or the last result in a loop's variable.
-    if (samples.size() < 2) continue;
+    if (samples.size() < kFewestSamples) continue;
     Keeper keeper = KeeperOf(samples, sighting);
     // That native code holds an object is no news, unless it is a container.
     if (keeper.path[0].kind == ReferenceKind::kOutside && keeper.containers != 1) continue;
@@ -134,11 +135,16 @@ bool IsOverruled(const Sighting& sighting, const std::vector<Sighting>& sighting
   const auto has_grown = [&](const Keeper& keeper) { return HasGrown(keeper, sightings); };
   const auto is_better = [&](const Sighting& other) {
     return other.walk->time > sighting.walk->time && other.samples >= sighting.samples &&
-           other.walk->reach == WalkReach::kEnough;
+           other.walk->reach != WalkReach::kPart;
   };
   return sighting.kept_bytes < kMost * sighting.bytes &&
          std::ranges::none_of(sighting.keepers, has_grown) &&
          std::ranges::any_of(sightings, is_better);
+}
+
+// That a walk found no keeper is evidence only if it had the time, and enough samples to agree.
+bool RulesOutUsersCode(const Sighting& sighting) {
+  return sighting.samples >= kFewestSamples && sighting.walk->reach != WalkReach::kPart;
 }
 
 // The last walk that is about as good as the best, since lengths are then nearest the end.
@@ -148,7 +154,9 @@ const Sighting& Choose(const std::vector<Sighting>& sightings) {
   for (const Sighting& sighting : sightings) {
     if (IsOverruled(sighting, sightings)) continue;
     best = std::max(best, sighting.kept_bytes);
-    if (sighting.kept_bytes >= kMost * best) chosen = &sighting;
+    const bool says_less = best == 0 && chosen < &sighting && RulesOutUsersCode(*chosen) &&
+                           !RulesOutUsersCode(sighting);
+    if (sighting.kept_bytes >= kMost * best && !says_less) chosen = &sighting;
   }
   return *chosen;
 }
