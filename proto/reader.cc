@@ -58,6 +58,7 @@ void CheckLimits(const Chunk& chunk) {
     RequireWithinLimit(site.addresses_size() <= int{framing::kMaxNativeDepth}, "stack depth");
     CheckMemory(site.memory());
   }
+  RequireWithinLimit(chunk.pulse().time() <= kMaxTime, "the length of a run");
   for (const Tick& tick : chunk.ticks()) {
     RequireWithinLimit(tick.time() <= kMaxTime, "the length of a run");
     for (const Totals& totals : tick.totals()) CheckMemory(totals.memory());

@@ -122,10 +122,8 @@ bool Writer::RunRound(uint64_t now, bool woken) {
   // Read before the ring is drained, so that the trace has all that came before the request.
   bool finish = requests_.finish;
   const bool checkpoint = may_exec_ = requests_.checkpoint.exchange(false);
-  if (requests_.flush.exchange(false)) {
-    worth_tracing_ = true;
-    next_tick_ = std::min(next_tick_, now);
-  }
+  const bool flush = requests_.flush.exchange(false);
+  worth_tracing_ |= flush;
   if (now >= next_thread_check_) {
     finish = finish || OnlyOwnThreadsRemain(kOwnThreads);
     next_thread_check_ = now + kThreadCheckMilliseconds;
@@ -142,11 +140,8 @@ bool Writer::RunRound(uint64_t now, bool woken) {
     footprint_.Finish(now, finish && !requests_.detach);
     probe_.Hurry();
   }
-  if (urgent || finish || checkpoint) {
-    CutTick(now, Cut::kNow);
-  } else if (due) {
-    CutTick(now, woken ? Cut::kNow : Cut::kRoutine);
-  }
+  const bool is_awaited = flush || urgent || finish || checkpoint;
+  if (is_awaited || due) CutTick(now, is_awaited || woken ? Cut::kNow : Cut::kRoutine);
   if (worth_tracing_ && (finish || checkpoint)) {
     encoder_.Add(!finish            ? EndReason::kExec
                  : requests_.detach ? EndReason::kDetached
@@ -155,7 +150,7 @@ bool Writer::RunRound(uint64_t now, bool woken) {
   // A tick after an End tells readers that the exec failed, so hold the next one back.
   if (checkpoint) next_tick_ = now + kTickMilliseconds;
   // The early ticks share a write.
-  if (woken || urgent || finish || checkpoint || next_tick_ > flush_by_) {
+  if (woken || is_awaited || next_tick_ > flush_by_) {
     Flush();
     if (worth_tracing_) flush_by_ = last_tick_ + kTickMilliseconds;
   }

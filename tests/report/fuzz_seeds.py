@@ -40,6 +40,7 @@ def fragmented():
         tick.system.rss += tick.system.heap_free
         tick.levels.variance[:], tick.levels.allocated_kib[:] = [9, 9], [1024, 0]
         tick.peaks.add(time=tick.time, levels=levels({1: 20 * MIB}))
+        chunk.pulse.time = tick.time + 50
     return chunks
 
 

@@ -5,8 +5,11 @@ from handwritten import definitions, leaky, report, text
 from harness import MIB, growing
 
 
-def finding_after(trace, *walks):
-    """Each walk is (blocks that it looked for, those that it found in `kept`, its reach)."""
+def finding_after(trace, *walks, others=0):
+    """Each walk is (blocks that it looked for, those that it found in `kept`, its reach).
+
+    It also finds `others` there, which are of another line.
+    """
     first = definitions()
     module = {"kind": "MODULE", "name": text(first, "__main__")}
     kept = {
@@ -17,14 +20,15 @@ def finding_after(trace, *walks):
     }
     chunks = leaky(first)
     for number, (wanted, found, reach) in enumerate(walks, 1):
+        items = others + found
         chunks[20 * number].walks.add(
             time=2000 * number,
             reach=reach,
-            references=[module, kept | {"length": wanted}, *[{"kind": "ITEM", "from": 2}] * found],
-            sites=[1] * wanted,
-            bytes=[MIB] * wanted,
-            holders=[*range(3, 3 + found), *[0] * (wanted - found)],
-            hops=[3] * wanted,
+            references=[module, kept | {"length": wanted}, *[{"kind": "ITEM", "from": 2}] * items],
+            sites=[2] * others + [1] * wanted,
+            bytes=[MIB] * (others + wanted),
+            holders=[*range(3, 3 + items), *[0] * (wanted - found)],
+            hops=[3] * (others + wanted),
         )
     (finding,) = growing(report(trace(chunks)))
     return finding
@@ -34,14 +38,18 @@ def keepers_after(trace, *walks):
     return [keeper["path"] for keeper in finding_after(trace, *walks)["kept_by"]]
 
 
-@pytest.mark.parametrize("reach", ["ENOUGH", "USERS_CODE"])
-def test_a_few_blocks_that_a_later_search_of_all_variables_misses_have_no_keeper(trace, reach):
-    assert keepers_after(trace, (20, 3, reach), (40, 1, reach), (60, 0, reach)) == []
+def test_a_few_blocks_that_a_later_whole_walk_does_not_find_have_no_keeper(trace):
+    assert keepers_after(trace, (20, 3, "ENOUGH"), (40, 1, "ENOUGH"), (60, 0, "ENOUGH")) == []
 
 
-@pytest.mark.parametrize(("samples", "searched"), [(20, True), (1, False)])
+def test_a_walk_that_ran_out_of_time_overrules_a_container_that_it_came_to(trace):
+    walks = (20, 3, "USERS_CODE"), (40, 0, "USERS_CODE")
+    assert finding_after(trace, *walks, others=10)["kept_by"] == []
+
+
+@pytest.mark.parametrize(("samples", "searched"), [(20, True), (2, False)])
 def test_a_walk_that_ran_out_of_time_does_not_replace_one_that_did_not(trace, samples, searched):
-    finding = finding_after(trace, (samples, 0, "USERS_CODE"), (40, 0, "PART"))
+    finding = finding_after(trace, (samples, 1, "USERS_CODE"), (40, 0, "PART"))
     assert ("with all of your variables searched" in " ".join(finding["evidence"])) == searched
 
 
@@ -49,6 +57,7 @@ def test_a_walk_that_ran_out_of_time_does_not_replace_one_that_did_not(trace, sa
     "walks",
     [
         [(20, 3, "ENOUGH"), (40, 0, "PART")],
+        [(20, 6, "ENOUGH"), (40, 0, "USERS_CODE")],
         [(20, 3, "ENOUGH"), (4, 0, "ENOUGH")],
         [(20, 3, "ENOUGH"), (40, 6, "ENOUGH")],
         [(20, 2, "ENOUGH"), (40, 2, "ENOUGH"), (60, 0, "ENOUGH")],

@@ -67,6 +67,7 @@ REFUSED = {
     "memory": (lambda: [Chunk(memories=[dict(id=256)])], "pools and devices"),
     "memory of a site": (lambda: [Chunk(sites=[dict(memory=2**32 - 1)])], "pools and devices"),
     "totals": (lambda: [Chunk(ticks=[dict(totals=[dict(memory=256)])])], "pools and devices"),
+    "time of a pulse": (lambda: [Chunk(pulse=dict(time=2**63))], "length of a run"),
     "time": (lambda: [Chunk(ticks=[dict(time=2**63)])], "length of a run"),
     "empty messages": (
         lambda: [full_of(Chunk(**{field: [{}]})) for field in ("ticks", "sites", "notes")] * 4,

@@ -28,9 +28,16 @@ def test_a_dead_process_leaves_what_it_held(job, death):
 
 
 def test_a_long_run_has_pulses_in_place_of_ticks_but_not_at_new_highs(job):
-    growth = [f"malloc 2 {1 + step} 1 {MIB}\nsleep 40" for step in range(50)]
-    facts = run_script(job, START, "sleep 33000", *growth, TFMEMTRACE_SAMPLE="64K")
-    assert live_by_number(facts) == {1: 8 * MIB, 2: 50 * MIB}
+    script = job.script("""
+        import mmap, time
+        block = mmap.mmap(-1, 50 << 20, mmap.MAP_PRIVATE)
+        time.sleep(33)
+        for _ in range(50):
+            block.write(b"x" * (1 << 20))  # Only the kernel's figures show that it grows.
+            time.sleep(0.04)
+    """)
+    job.python("-S", script)
+    facts = Facts(*job.trace_files())
     assert facts.chunk.pulse.time > 30_000 and facts.chunk.pulse.system.rss > 0
     times = [tick.time for tick in facts.ticks() if tick.time > 33_000]
     # A pulse between two ticks would put them 400 ms apart.

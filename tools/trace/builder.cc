@@ -111,9 +111,9 @@ void TraceBuilder::Add(const proto::Chunk& chunk, const proto::Reader& reader) {
   for (const proto::Note& note : chunk.notes()) AddNote(note);
   // Packed symbols may follow a torn tail, which is no damage.
   if (const uint64_t gaps = reader.gaps();
-      gaps != gaps_ && (!chunk.ticks().empty() || chunk.has_end())) {
+      gaps != gaps_ && (!chunk.ticks().empty() || chunk.has_pulse() || chunk.has_end())) {
     trace_.losses.damaged_stretches += gaps - std::exchange(gaps_, gaps);
-    const double resumed = chunk.ticks().empty() ? 0 : Seconds(chunk.ticks(0).time());
+    const double resumed = Seconds((chunk.ticks().empty() ? chunk.pulse() : chunk.ticks(0)).time());
     trace_.losses.damaged_seconds +=
         std::max(0.0, std::min(resumed, range_.to) - std::max(now_.time, range_.from));
   }

@@ -9,7 +9,7 @@
 namespace tfmemtrace {
 namespace {
 
-constexpr double kPauseAfter = 0.5;  // A few ticks.
+constexpr double kPauseAfter = 0.5;  // Longer than the 0.4 s between two ticks.
 constexpr size_t kDeepestCell = 1024;
 
 // A cell that allocates again may have been run again, or may be a loop that waits. It counts as

@@ -13,10 +13,9 @@ namespace tfmemtrace {
 namespace {
 
 constexpr size_t kMostKeepers = 3;
-constexpr size_t kLongestTail = 6;     // Steps beyond the container.
-constexpr double kNotableShare = 0.1;  // Below it, a keeper must be seen to grow.
-// One sample may be a stale word, or the last result in a loop's variable.
-constexpr size_t kFewestSamples = 2;
+constexpr size_t kLongestTail = 6;       // Steps beyond the container.
+constexpr double kNotableShare = 0.1;    // Below it, a keeper must be seen to grow.
+constexpr size_t kSamplesToRuleOut = 8;  // Of fewer, a keeper may not have had two that agree.
 
 using Route = PathTree::Route;
 
@@ -34,6 +33,7 @@ double BytesOf(const Samples& samples) {
 
 // What one walk saw of one finding.
 struct Sighting {
+  const PathTree* tree = nullptr;
   const Walk* walk = nullptr;
   size_t samples = 0;
   double bytes = 0;
@@ -95,7 +95,7 @@ Keeper KeeperOf(const Samples& samples, const Sighting& sighting) {
 }
 
 Sighting See(const PathTree& tree, const std::set<uint32_t>& sites) {
-  Sighting sighting{&tree.walk()};
+  Sighting sighting{&tree, &tree.walk()};
   std::map<uint32_t, Samples> by_stem;
   for (size_t i = 0; i < tree.walk().blocks.size(); ++i) {
     const KeptBlock& block = tree.walk().blocks[i];
@@ -107,7 +107,8 @@ Sighting See(const PathTree& tree, const std::set<uint32_t>& sites) {
       by_stem[route.links[route.stem - 1].shape].push_back({&route, block.bytes});
   }
   for (const auto& [shape, samples] : by_stem) {
-    if (samples.size() < kFewestSamples) continue;
+    // One sample may be a stale word, or the last result in a loop's variable.
+    if (samples.size() < 2) continue;
     Keeper keeper = KeeperOf(samples, sighting);
     // That native code holds an object is no news, unless it is a container.
     if (keeper.path[0].kind == ReferenceKind::kOutside && keeper.containers != 1) continue;
@@ -130,21 +131,32 @@ bool HasGrown(const Keeper& keeper, const std::vector<Sighting>& sightings) {
          });
 }
 
+// Whether the walk came to the keeper. One that ran out of time may have, for other blocks.
+bool HasSeen(const PathTree& tree, const Keeper& keeper) {
+  if (tree.walk().reach == WalkReach::kEnough) return true;
+  const std::string stem = PathText(keeper.Stem());
+  for (size_t block = 0; block < tree.walk().blocks.size(); ++block) {
+    const Route& route = tree.RouteOf(block);
+    if (!route.links.empty() && PathText(StepsOf(route, route.stem)) == stem) return true;
+  }
+  return false;
+}
+
 // Stale words can lead to a few blocks in one walk. They do not last, as a keeper would.
 bool IsOverruled(const Sighting& sighting, const std::vector<Sighting>& sightings) {
   const auto has_grown = [&](const Keeper& keeper) { return HasGrown(keeper, sightings); };
   const auto is_better = [&](const Sighting& other) {
     return other.walk->time > sighting.walk->time && other.samples >= sighting.samples &&
-           other.walk->reach != WalkReach::kPart;
+           HasSeen(*other.tree, sighting.keepers[0]);
   };
-  return sighting.kept_bytes < kMost * sighting.bytes &&
+  return !sighting.keepers.empty() && sighting.kept_bytes < kMost * sighting.bytes &&
          std::ranges::none_of(sighting.keepers, has_grown) &&
          std::ranges::any_of(sightings, is_better);
 }
 
-// That a walk found no keeper is evidence only if it had the time, and enough samples to agree.
+// That a walk found no keeper is evidence only if it had the time and the samples.
 bool RulesOutUsersCode(const Sighting& sighting) {
-  return sighting.samples >= kFewestSamples && sighting.walk->reach != WalkReach::kPart;
+  return sighting.samples >= kSamplesToRuleOut && sighting.walk->reach != WalkReach::kPart;
 }
 
 // The last walk that is about as good as the best, since lengths are then nearest the end.
