@@ -42,9 +42,13 @@ def test_a_few_blocks_that_a_later_whole_walk_does_not_find_have_no_keeper(trace
     assert keepers_after(trace, (20, 3, "ENOUGH"), (40, 1, "ENOUGH"), (60, 0, "ENOUGH")) == []
 
 
-def test_a_walk_that_ran_out_of_time_overrules_a_container_that_it_came_to(trace):
-    walks = (20, 3, "USERS_CODE"), (40, 0, "USERS_CODE")
-    assert finding_after(trace, *walks, others=10)["kept_by"] == []
+@pytest.mark.parametrize(
+    ("wanted", "found", "paths"), [(22, 3, []), (22, 9, ["kept[…]"]), (4, 3, ["kept[…]"])]
+)
+def test_a_few_blocks_among_many_of_another_line_are_strays(trace, wanted, found, paths):
+    walks = (wanted, found, "ENOUGH"), (wanted + 1, found, "ENOUGH")
+    keepers = finding_after(trace, *walks, others=22)["kept_by"]
+    assert [keeper["path"] for keeper in keepers] == paths
 
 
 @pytest.mark.parametrize(("samples", "searched"), [(20, True), (2, False)])

@@ -29,7 +29,8 @@ struct Reference {
 struct KeptBlock {
   uint32_t site = 0;
   double bytes = 0;
-  uint32_t holder = 0;  // One of the walk's references, counted from 1; 0 if none was found.
+  uint32_t holder = 0;      // One of the walk's references, counted from 1; 0 if none was found.
+  bool is_certain = false;  // No word was taken for a native pointer on the way.
 };
 
 struct Walk {

@@ -16,12 +16,14 @@ constexpr size_t kMostKeepers = 3;
 constexpr size_t kLongestTail = 6;       // Steps beyond the container.
 constexpr double kNotableShare = 0.1;    // Below it, a keeper must be seen to grow.
 constexpr size_t kSamplesToRuleOut = 8;  // Of fewer, a keeper may not have had two that agree.
+constexpr size_t kBlocksPerStray = 3;    // Stale words give fewer: about one in ten.
 
 using Route = PathTree::Route;
 
 struct Sample {
   const Route* route;
   double bytes;
+  bool is_certain;
 };
 using Samples = std::vector<Sample>;
 
@@ -33,7 +35,6 @@ double BytesOf(const Samples& samples) {
 
 // What one walk saw of one finding.
 struct Sighting {
-  const PathTree* tree = nullptr;
   const Walk* walk = nullptr;
   size_t samples = 0;
   double bytes = 0;
@@ -81,7 +82,7 @@ Keeper KeeperOf(const Samples& samples, const Sighting& sighting) {
   Keeper keeper{CommonPath(samples, stem), stem, bytes / sighting.bytes, sighting.walk->time};
   std::set<uint32_t> containers;
   std::set<uint32_t> threads;
-  for (const auto& [route, sample_bytes] : samples) {
+  for (const auto& [route, sample_bytes, is_certain] : samples) {
     const PathTree::Link& container = route->links[stem - 1];
     if (route->has_container && containers.insert(container.object).second) {
       keeper.length += container.step.length;
@@ -94,21 +95,36 @@ Keeper KeeperOf(const Samples& samples, const Sighting& sighting) {
   return keeper;
 }
 
+// The objects in a container have stale words, which lead to a few blocks that are not theirs.
+bool MayBeStrays(const Samples& samples, size_t other_blocks, const Sighting& sighting) {
+  return kBlocksPerStray * samples.size() < other_blocks &&
+         BytesOf(samples) < kMost * sighting.bytes &&
+         std::ranges::none_of(samples, &Sample::is_certain);
+}
+
 Sighting See(const PathTree& tree, const std::set<uint32_t>& sites) {
-  Sighting sighting{&tree, &tree.walk()};
+  Sighting sighting{&tree.walk()};
   std::map<uint32_t, Samples> by_stem;
+  std::map<uint32_t, size_t> others_by_stem;
   for (size_t i = 0; i < tree.walk().blocks.size(); ++i) {
     const KeptBlock& block = tree.walk().blocks[i];
-    if (block.bytes <= 0 || !sites.contains(block.site)) continue;
-    ++sighting.samples;
-    sighting.bytes += block.bytes;
+    const bool is_own = block.bytes > 0 && sites.contains(block.site);
+    if (is_own) {
+      ++sighting.samples;
+      sighting.bytes += block.bytes;
+    }
     const Route& route = tree.RouteOf(i);
-    if (!route.links.empty())
-      by_stem[route.links[route.stem - 1].shape].push_back({&route, block.bytes});
+    if (route.links.empty()) continue;
+    const uint32_t stem = route.links[route.stem - 1].shape;
+    if (is_own) {
+      by_stem[stem].push_back({&route, block.bytes, block.is_certain});
+    } else {
+      ++others_by_stem[stem];
+    }
   }
   for (const auto& [shape, samples] : by_stem) {
     // One sample may be a stale word, or the last result in a loop's variable.
-    if (samples.size() < 2) continue;
+    if (samples.size() < 2 || MayBeStrays(samples, others_by_stem[shape], sighting)) continue;
     Keeper keeper = KeeperOf(samples, sighting);
     // That native code holds an object is no news, unless it is a container.
     if (keeper.path[0].kind == ReferenceKind::kOutside && keeper.containers != 1) continue;
@@ -131,25 +147,14 @@ bool HasGrown(const Keeper& keeper, const std::vector<Sighting>& sightings) {
          });
 }
 
-// Whether the walk came to the keeper. One that ran out of time may have, for other blocks.
-bool HasSeen(const PathTree& tree, const Keeper& keeper) {
-  if (tree.walk().reach == WalkReach::kEnough) return true;
-  const std::string stem = PathText(keeper.Stem());
-  for (size_t block = 0; block < tree.walk().blocks.size(); ++block) {
-    const Route& route = tree.RouteOf(block);
-    if (!route.links.empty() && PathText(StepsOf(route, route.stem)) == stem) return true;
-  }
-  return false;
-}
-
 // Stale words can lead to a few blocks in one walk. They do not last, as a keeper would.
 bool IsOverruled(const Sighting& sighting, const std::vector<Sighting>& sightings) {
   const auto has_grown = [&](const Keeper& keeper) { return HasGrown(keeper, sightings); };
   const auto is_better = [&](const Sighting& other) {
     return other.walk->time > sighting.walk->time && other.samples >= sighting.samples &&
-           HasSeen(*other.tree, sighting.keepers[0]);
+           other.walk->reach == WalkReach::kEnough;
   };
-  return !sighting.keepers.empty() && sighting.kept_bytes < kMost * sighting.bytes &&
+  return sighting.kept_bytes < kMost * sighting.bytes &&
          std::ranges::none_of(sighting.keepers, has_grown) &&
          std::ranges::any_of(sightings, is_better);
 }
