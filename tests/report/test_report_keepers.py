@@ -42,11 +42,9 @@ def test_a_few_blocks_that_a_later_whole_walk_does_not_find_have_no_keeper(trace
     assert keepers_after(trace, (20, 3, "ENOUGH"), (40, 1, "ENOUGH"), (60, 0, "ENOUGH")) == []
 
 
-@pytest.mark.parametrize(
-    ("wanted", "found", "paths"), [(22, 3, []), (22, 9, ["kept[…]"]), (4, 3, ["kept[…]"])]
-)
-def test_a_few_blocks_among_many_of_another_line_are_strays(trace, wanted, found, paths):
-    walks = (wanted, found, "ENOUGH"), (wanted + 1, found, "ENOUGH")
+@pytest.mark.parametrize(("found_last", "paths"), [(0, []), (3, ["kept[…]"])])
+def test_a_few_blocks_in_a_list_that_another_line_fills_have_to_last(trace, found_last, paths):
+    walks = (22, 3, "ENOUGH"), (37, 3, "ENOUGH"), (60, found_last, "ENOUGH")
     keepers = finding_after(trace, *walks, others=22)["kept_by"]
     assert [keeper["path"] for keeper in keepers] == paths
 
