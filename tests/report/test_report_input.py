@@ -109,10 +109,6 @@ def test_damage_to_any_byte_of_a_chunk_is_told_or_changes_nothing(tmp_path):
         assert (process["label"] in told) != (process["peak_rss_bytes"] == 99 * MIB)
 
 
-def steady_until_a_pulse():
-    return [*steady(exits=False), Chunk(pulse=dict(time=10_200))]
-
-
 def with_damage(path, chunks, damaged):
     parts = [framed(chunk) for chunk in chunks]
     for number in damaged:
@@ -128,12 +124,20 @@ def with_damage(path, chunks, damaged):
         (leaky, [0], "growing", [None]),
         (steady, [40], "steady", []),
         (steady, range(30, 80), "inconclusive", []),
-        (steady_until_a_pulse, range(50, 102), "inconclusive", []),
     ],
 )
 def test_damage_gives_a_warning_and_the_rest_is_read(tmp_path, chunks, damaged, verdict, lines):
     result = report(with_damage(tmp_path / "a.tfmt", chunks(), damaged))
     assert (result["verdict"], growing_lines(result), result["complete"]) == (verdict, lines, False)
+    (warning,) = result["warnings"]
+    assert "damaged" in warning
+
+
+def test_damage_is_told_even_if_only_a_pulse_follows_it(tmp_path):
+    chunks = [*steady(exits=False), Chunk(pulse=dict(time=10_200))]
+    result = report(with_damage(tmp_path / "a.tfmt", chunks, range(50, 102)))
+    assert result["verdict"] == "inconclusive"
+    assert not growing_lines(result) and not result["complete"]
     (warning,) = [warning for warning in result["warnings"] if "process died" not in warning]
     assert "damaged" in warning
 
