@@ -197,3 +197,31 @@ def test_shared_memory_has_the_keeper_of_its_mapping(job):
     job.run(PYTHON, script)
     [finding] = growing(job.report())
     assert (finding["memory"], finding["kept_by"][0]["path"]) == ("shared", "batches[…]")
+
+
+@needs_walks
+@pytest.mark.parametrize(
+    ("sharers", "paths"),
+    [
+        ("[logs, logs]", ["logs[…][…]"]),
+        ("[logs, other]", []),
+        ("[logs, logs, logs]", []),  # So does every tensor share TensorFlow's context.
+    ],
+)
+def test_a_shared_native_block_is_kept_only_by_two_like_items(job, sharers, paths):
+    script = job.script(f"""
+        import ctypes, time
+        logs, other, calloc = [], [], ctypes.CDLL(None).calloc
+        calloc.restype = ctypes.c_void_p
+        for _ in range(150):
+            handle, data = calloc(1, 64), calloc(1, 100_000)
+            ctypes.memset(data, 1, 100_000)
+            ctypes.c_void_p.from_address(handle).value = data
+            for records in {sharers}:
+                records.append({{"loss": ctypes.c_void_p(handle)}})
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    [finding] = growing(job.report())
+    assert walks(job)
+    assert [keeper["path"] for keeper in finding["kept_by"]] == paths

@@ -23,7 +23,8 @@ uint32_t Saturate(uint64_t position) { return std::min<uint64_t>(position, Node:
 
 Graph::Graph(const Request& request, Claims& claims, const Peeker& peeker)
     : claims_(claims),
-      native_(request.heap, seen_, claims, peeker),
+      native_(request.heap, seen_, claims, peeker,
+              [this](uint32_t one, uint32_t other) { return AreAlike(one, other); }),
       nodes_(std::min(kMostNodes, request.spare_bytes / sizeof(Node))),
       long_containers_(kMostLongContainers) {}
 
@@ -156,6 +157,25 @@ void Graph::ClaimStorage(Object object, Kind kind) {
     default:
       return;
   }
+}
+
+// The longest container between a root and the node, or else the node itself. A root is none: each
+// of its variables is a keeper of its own.
+uint32_t Graph::ContainerOf(uint32_t node) {
+  uint32_t container = node;
+  uint64_t longest = 0;
+  for (; nodes_[node].depth != 0; node = nodes_[node].parent) {
+    const Object object = nodes_[node].object;
+    const uint64_t length = LengthOf(object, kinds_.Of(object));
+    if (length > longest) container = node;
+    longest = std::max(longest, length);
+  }
+  return container;
+}
+
+bool Graph::AreAlike(uint32_t one, uint32_t other) {
+  return TypeOf(nodes_[one].object) == TypeOf(nodes_[other].object) &&
+         ContainerOf(one) == ContainerOf(other);
 }
 
 void Graph::AddNativePointers(Object object) {

@@ -74,6 +74,8 @@ class Graph {
   void ExpandList(Object list, uint64_t newest);
   void ExpandDict(Object dict, uint64_t newest);
   void ClaimStorage(Object object, Kind kind);
+  uint32_t ContainerOf(uint32_t node);
+  bool AreAlike(uint32_t one, uint32_t other);
   void AddNativePointers(Object object);
 
   Claims& claims_;

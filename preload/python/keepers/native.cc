@@ -41,18 +41,27 @@ bool NativeSearch::IsInHeap(uintptr_t address) const {
   return range != heap_.end() && range->start < address && address + sizeof(Chunk) <= range->end;
 }
 
-// A block that two objects lead to, such as TensorFlow's context, belongs to neither.
+// A block that several objects lead to, such as TensorFlow's context, belongs to none. But two like
+// items of a container have the same keeper, whether they share the block or one has a stale word.
+bool NativeSearch::IsShared(std::span<const Pointer> to_one_block) const {
+  const uint32_t one = to_one_block.front().node;
+  uint32_t other = one;
+  for (const Pointer& pointer : to_one_block) {
+    if (other == one) other = pointer.node;
+    if (pointer.node != one && pointer.node != other) return true;
+  }
+  return other != one && !are_alike_(one, other);
+}
+
 void NativeSearch::TakeUnsharedBlocks() {
   const std::span<Pointer> pointers = next_.items();
   std::ranges::sort(pointers, {}, &Pointer::address);
   blocks_.Clear();
   for (size_t first = 0, end = 0; first < pointers.size(); first = end) {
     const Pointer& pointer = pointers[first];
-    bool shared = false;
-    for (; end < pointers.size() && pointers[end].address == pointer.address; ++end) {
-      shared |= pointers[end].node != pointer.node;
-    }
-    if (!objects_.Contains(pointer.address) && visited_.Insert(pointer.address) && !shared) {
+    while (end < pointers.size() && pointers[end].address == pointer.address) ++end;
+    if (!objects_.Contains(pointer.address) && visited_.Insert(pointer.address) &&
+        !IsShared(pointers.subspan(first, end - first))) {
       blocks_.Push(pointer);
     }
   }

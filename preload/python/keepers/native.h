@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <utility>
 
 #include "preload/python/keepers/claims.h"
 #include "preload/python/keepers/deadline.h"
@@ -14,10 +16,17 @@ namespace tfmemtrace::python::keepers {
 
 class NativeSearch {
  public:
+  // Whether the objects of two nodes are of one type, and in one container.
+  using AreAlike = std::function<bool(uint32_t, uint32_t)>;
+
   // `objects` are Python's, which the walk follows by their real references.
   NativeSearch(std::span<const AddressRange> heap, const AddressBits& objects, Claims& claims,
-               const Peeker& peeker)
-      : heap_(heap), objects_(objects), claims_(claims), peeker_(peeker) {}
+               const Peeker& peeker, AreAlike are_alike)
+      : heap_(heap),
+        objects_(objects),
+        claims_(claims),
+        peeker_(peeker),
+        are_alike_(std::move(are_alike)) {}
 
   // The object of `node` has this word in it.
   void Add(uintptr_t word, uint32_t node) { Add(word, node, 1); }
@@ -36,6 +45,7 @@ class NativeSearch {
 
   void Add(uintptr_t word, uint32_t node, uint32_t hops);
   bool IsInHeap(uintptr_t address) const;
+  bool IsShared(std::span<const Pointer> to_one_block) const;
   void TakeUnsharedBlocks();
   void Scan(std::span<const Pointer> blocks, uint32_t hops);
 
@@ -43,6 +53,7 @@ class NativeSearch {
   const AddressBits& objects_;
   Claims& claims_;
   const Peeker& peeker_;
+  AreAlike are_alike_;
   AddressBits visited_;
   PageVector<Pointer> blocks_{kMostPointers};
   PageVector<Pointer> next_{kMostPointers};
