@@ -208,3 +208,48 @@ def test_a_total_that_rises_while_a_model_is_built_may_be_start_up(tmp_path, lib
     assert result["verdict"] == "inconclusive"
     assert "resident memory rose" in result["summary"]
     assert reason in result["summary"]
+
+
+def with_creep(chunks, kib_a_tick, counter=None):
+    for number, chunk in enumerate(chunks[1:-1]):
+        chunk.ticks[0].system.rss += kib_a_tick * number
+        if counter:
+            chunk.ticks[0].counts.add(kind=counter, frame=1, change=1)
+    return chunks
+
+
+@pytest.mark.parametrize(
+    ("counter", "words"),
+    [
+        ("LIVE_SESSIONS", "sessions are open"),
+        ("LIVE_ITERATORS", "iterators are alive"),
+        ("LATE_GRAPH_NODES", "nodes are added to a graph that has run"),
+        ("FUNCTION_TRACES", "functions are traced"),
+    ],
+)
+def test_a_small_rise_beside_a_rising_count_is_not_steady(trace, counter, words):
+    result = report(trace(with_creep(steady(), 100, counter)))
+    assert result["verdict"] == "inconclusive"
+    assert f"Ever more {words}: 101 at train.py:{LEAK_LINE}." in result["summary"]
+
+
+@pytest.mark.parametrize(("kib", "counter"), [(100, None), (100, "STEPS"), (0, "LATE_GRAPH_NODES")])
+def test_a_small_rise_or_a_rising_count_alone_is_steady(trace, kib, counter):
+    assert report(trace(with_creep(steady(), kib, counter)))["verdict"] == "steady"
+
+
+def test_a_load_explains_the_last_step_of_a_total(trace):
+    chunks = run_of(lambda n: {1: 200 * MIB * (n >= 60), 2: 20 * MIB * (n >= 3)})
+    result = report(trace(chunks))
+    assert result["verdict"] == "steady"
+    assert [finding["verdict"] for finding in result["findings"]] == ["plateau"]
+
+
+@pytest.mark.parametrize("counter", [None, "LATE_GRAPH_NODES"])
+def test_an_owner_is_no_plateau_if_the_total_goes_on_at_its_pace(trace, counter):
+    step = 300 if counter else 700  # In KiB.
+    chunks = with_creep(run_of(lambda n: {1: 1024 * step * min(n, 85)}), 0, counter)
+    for number, chunk in enumerate(chunks[1:-1]):
+        chunk.ticks[0].system.rss = step * number
+    result = report(trace(chunks))
+    assert (result["verdict"], result["findings"]) == ("inconclusive", [])

@@ -17,6 +17,23 @@ const Kind* FindDoubt(const Finding& finding) {
   return nullptr;
 }
 
+std::string_view Counted(Counter counter) {
+  if (counter == Counter::kLiveSessions) return "sessions are open";
+  if (counter == Counter::kLiveIterators) return "iterators are alive";
+  return counter == Counter::kLateGraphNodes ? "nodes are added to a graph that has run"
+                                             : "functions are traced";
+}
+
+std::string DescribeCount(const Finding& suspect) {
+  for (const Fact& fact : suspect.diagnosis.facts) {
+    const auto* rising = std::get_if<fact::RisingCount>(&fact);
+    if (rising == nullptr) continue;
+    return fmt::format(" Ever more {}: {}{}.", Counted(rising->counter), rising->count,
+                       rising->line ? " at " + ShortLocation(*rising->line) : "");
+  }
+  return {};
+}
+
 std::string WhyUnproven(const Finding& suspect) {
   if (FindDoubt<fact::MayReplaceEarlier>(suspect) != nullptr) {
     return "the total did not: it may only replace memory from before tracing began";
@@ -44,10 +61,10 @@ std::string DescribeSuspect(const Finding& suspect) {
   const double more =
       std::max(2 * process.clock.Seconds(rise), process.clock.Seconds(process.effort.busy) / 4);
   return fmt::format(
-      "From {} to {}, {} rose by {}, but {}. Trace at least {} more of the job's work.",
+      "From {} to {}, {} rose by {}, but {}.{} Trace at least {} more of the job's work.",
       FormatClock(process.clock[rise.first]), FormatClock(process.clock[rise.last]), what,
       FormatBytes(std::max(0.0, Gain(suspect.series, rise))), WhyUnproven(suspect),
-      FormatDuration(more));
+      DescribeCount(suspect), FormatDuration(more));
 }
 
 }  // namespace tfmemtrace

@@ -6,12 +6,14 @@
 #include "tools/analysis/growth/heap.h"
 #include "tools/analysis/growth/measure.h"
 #include "tools/analysis/model/resident.h"
+#include "tools/analysis/trend/constants.h"
 
 namespace tfmemtrace {
 namespace {
 
 // A cgroup is the job's own if others had less than this share of it when the work began.
 constexpr double kMostOfOthers = 0.1;
+constexpr const char* kResident = "the process's resident memory";
 
 Owner WholeOf(const History& history, uint32_t memory) {
   Owner whole{{.memory = memory}};
@@ -19,50 +21,95 @@ Owner WholeOf(const History& history, uint32_t memory) {
   return whole;
 }
 
+std::optional<fact::RisingCount> FindRisingCount(const Process& process) {
+  const Window busy{process.work.first, std::max(process.work.first, process.last_busy)};
+  for (const Counter counter : {Counter::kLiveSessions, Counter::kLiveIterators,
+                                Counter::kLateGraphNodes, Counter::kFunctionTraces}) {
+    const std::vector<LineCount> counts =
+        RisingCounts(process.trace, process.python, process.clock, counter, busy);
+    if (!counts.empty()) return {{counter, counts[0].values[busy.last], counts[0].line}};
+  }
+  return std::nullopt;
+}
+
+// The samples of a leak can fail to come for a while, and make it look like a plateau. The total
+// then goes on rising, at something like the pace at which the owner filled.
+bool IsBorneOut(const Finding& plateau, const Curve& total, size_t last) {
+  const Process& process = *plateau.process;
+  const size_t full = std::clamp(plateau.rise.last, process.work.first, last);
+  const double filling = process.clock.Seconds({process.work.first, full});
+  const double holding = process.clock.Seconds({full, last});
+  return (total[last].value - total[full].value) * filling <=
+         trend::kMargin * plateau.bytes * holding;
+}
+
 class Books {
  public:
-  Books(const Process& process, std::span<const Finding> of_owners)
-      : process_(process), of_owners_(of_owners), least_(LeastNotable(process)) {}
+  Books(const Process& process, std::vector<Finding>& findings)
+      : process_(process), findings_(findings), least_(LeastNotable(process)) {}
 
-  std::vector<Finding> Balance() && {
+  void Balance() {
     JudgeResident();
     for (const auto& [memory, track] : process_.trace.totals) JudgePool(memory, track);
     JudgeCgroup();
-    return std::move(findings_);
   }
 
  private:
-  // The rate of what has been found in one memory, or in all of RAM. Memory 0 stands for all that
-  // the process has to itself.
-  double Explained(std::optional<uint32_t> memory = std::nullopt) const {
+  // One memory, or all of RAM. Memory 0 stands for all that the process has to itself.
+  using Where = std::optional<uint32_t>;
+  static constexpr Where kAllOfRam = std::nullopt;
+
+  bool IsIn(const Finding& finding, Where memory) const {
+    const Memory own = process_.MemoryOf(finding.owner);
+    return memory > 0 ? finding.owner.memory == memory
+                      : own.IsRam() && !(memory && own.IsOutside());
+  }
+
+  bool IsPlateauIn(const Finding& finding, Where memory) const {
+    return finding.verdict == Verdict::kPlateau && IsIn(finding, memory);
+  }
+
+  // The rate of what has been found.
+  double Explained(Where memory) const {
     double rate = 0;
-    for (const std::span<const Finding> findings : {of_owners_, std::span(findings_)}) {
-      for (const Finding& finding : findings) {
-        const Memory own = process_.MemoryOf(finding.owner);
-        const bool is_there = memory > 0 ? finding.owner.memory == memory
-                                         : own.IsRam() && !(memory && own.IsOutside());
-        if (is_there) rate += finding.bytes_per_second;
-      }
-    }
+    for (const Finding& finding : findings_)
+      rate += IsIn(finding, memory) ? finding.bytes_per_second : 0;
     return rate;
   }
 
-  // A leak brings some overhead with it, so what is found explains up to twice as much.
-  bool IsUnexplained(const Trend& trend, std::optional<uint32_t> memory = std::nullopt) const {
-    return trend.shape >= Trend::kUnproven && trend.recent >= least_ &&
-           trend.rate > 2 * Explained(memory);
+  // A leak brings some overhead with it, so what is found explains up to twice as much. A plateau
+  // explains what it gained.
+  bool IsUnexplained(const History& total, const Trend& trend, Where memory) const {
+    if (trend.shape < Trend::kUnproven || trend.rate <= 2 * Explained(memory)) return false;
+    const Window late{process_.clock.PointWithin({process_.work.first, trend.seen}, 0.5),
+                      trend.seen};
+    double rest = trend.recent;
+    for (const Finding& finding : findings_) {
+      if (IsPlateauIn(finding, memory) && IsBorneOut(finding, total.curve, trend.seen))
+        rest -= std::max(0.0, Gain(finding.series, late));
+    }
+    return rest >= least_;
   }
 
-  void Suspect(const Owner& whole, const Judgement& judgement, std::string title) {
-    Finding suspect = Measure(process_, whole, Verdict::kInconclusive, judgement);
+  Finding& Suspect(const History& total, const Judgement& judgement, Where memory,
+                   std::string title) {
+    // A plateau is said to be no leak.
+    std::erase_if(findings_, [&](const Finding& finding) {
+      return IsPlateauIn(finding, memory) && !IsBorneOut(finding, total.curve, judgement.seen);
+    });
+    Finding suspect =
+        Measure(process_, WholeOf(total, memory.value_or(0)), Verdict::kInconclusive, judgement);
     suspect.diagnosis.title = std::move(title);
     if (IsMostlyOneOff(suspect, judgement)) suspect.doubts.emplace_back(fact::MayBeOneOff{});
-    findings_.push_back(std::move(suspect));
+    return findings_.emplace_back(std::move(suspect));
   }
 
   void JudgeResident() {
     const History history = HistoryOf(process_, &System::Anonymous, &Point::anonymous);
     const Judgement total = Judge(process_, history, least_);
+    double grown = 0;
+    for (const Finding& finding : findings_)
+      grown += finding.verdict == Verdict::kGrowing ? finding.bytes : 0;
     std::optional<Finding> fragmentation = FindFragmentation(process_);
     // A forked process copies its parent's pages as it writes to them.
     if (total.shape == Trend::kGrowing && total.rate > 2 * Explained(0) &&
@@ -73,13 +120,23 @@ class Books {
       JudgeUnseen();
     }
     // A large leak leaves holes of its own, but a small one must not hide fragmentation.
-    double grown = 0;
-    for (const Finding& finding : of_owners_)
-      grown += finding.verdict == Verdict::kGrowing ? finding.bytes : 0;
     if (fragmentation && fragmentation->bytes > grown)
       findings_.push_back(std::move(*fragmentation));
-    if (IsUnexplained(total, 0))
-      Suspect(WholeOf(history, 0), total, "the process's resident memory");
+    if (IsUnexplained(history, total, 0)) {
+      Suspect(history, total, 0, kResident);
+    } else {
+      JudgeBesideCounts(history);
+    }
+  }
+
+  // Any job's memory creeps a little. That is no excuse while it makes ever more of what holds
+  // memory: both figures are exact, and too few samples may be all that hides the owner.
+  void JudgeBesideCounts(const History& resident) {
+    const std::optional<fact::RisingCount> count = FindRisingCount(process_);
+    if (!count) return;
+    const Judgement total = Judge(process_, resident, LeastGrowth(process_));
+    if (total.shape != Trend::kGrowing || total.rate <= 2 * Explained(0)) return;
+    Suspect(resident, total, 0, kResident).diagnosis.facts.emplace_back(*count);
   }
 
   void JudgeUnseen() {
@@ -108,8 +165,8 @@ class Books {
     History history = HistoryOf(process_, in_use);
     history.has_true_peaks = true;
     const Judgement judgement = Judge(process_, history, least_);
-    if (!IsUnexplained(judgement, memory)) return;
-    Suspect(WholeOf(history, memory), judgement,
+    if (!IsUnexplained(history, judgement, memory)) return;
+    Suspect(history, judgement, memory,
             "the use of " + process_.trace.catalog.MemoryOf(memory).name);
   }
 
@@ -122,20 +179,19 @@ class Books {
     }
     const History history = HistoryOf(process_, &System::usage, &Point::usage);
     const Judgement judgement = Judge(process_, history, least_);
-    if (IsUnexplained(judgement))
-      Suspect(WholeOf(history, 0), judgement, "the usage of the job's cgroup");
+    if (IsUnexplained(history, judgement, kAllOfRam))
+      Suspect(history, judgement, kAllOfRam, "the usage of the job's cgroup");
   }
 
   const Process& process_;
-  std::span<const Finding> of_owners_;
+  std::vector<Finding>& findings_;
   double least_;
-  std::vector<Finding> findings_;
 };
 
 }  // namespace
 
-std::vector<Finding> JudgeTotals(const Process& process, std::span<const Finding> of_owners) {
-  return process.CanBeJudged() ? Books(process, of_owners).Balance() : std::vector<Finding>();
+void JudgeTotals(const Process& process, std::vector<Finding>& findings) {
+  if (process.CanBeJudged()) Books(process, findings).Balance();
 }
 
 }  // namespace tfmemtrace

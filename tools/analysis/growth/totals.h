@@ -2,14 +2,14 @@
 // steady has to be earned there, whatever the owners show.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "tools/analysis/model/finding.h"
 
 namespace tfmemtrace {
 
-// Findings, with their diagnoses, for the growth that `of_owners` do not explain.
-std::vector<Finding> JudgeTotals(const Process& process, std::span<const Finding> of_owners);
+// Adds findings, with their diagnoses, for the growth that the owners' do not explain. Takes out
+// the plateaus that may be that growth.
+void JudgeTotals(const Process& process, std::vector<Finding>& findings);
 
 }  // namespace tfmemtrace

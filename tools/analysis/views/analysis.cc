@@ -29,7 +29,7 @@ std::vector<Finding> FindingsOf(const Process& process, const Processes& all) {
   std::vector<Finding> findings = FindGrowth(process);
   DropEchoes(process, all, findings);
   Diagnose(process, findings);
-  std::ranges::move(JudgeTotals(process, findings), std::back_inserter(findings));
+  JudgeTotals(process, findings);
   std::ranges::move(JudgeDevices(process, findings), std::back_inserter(findings));
   for (Finding& finding : findings) finding.paces = PacesOf(finding);
   return findings;
