@@ -2,6 +2,9 @@
 // the constructor hooks only the arena allocator, and the first arena wraps whatever was picked.
 #include "preload/hooks/pymalloc.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -65,6 +68,7 @@ constinit std::atomic<bool> g_wrapped{false};
 constinit std::atomic<bool> g_finalized{false};
 constinit std::atomic<bool> g_watching{false};
 constinit bool g_arenas_hooked = false;
+constinit thread_local size_t t_frame_chunks = 0;
 
 // pymalloc hands the rest, empty blocks included, to malloc, whose hook records them.
 bool IsSmall(size_t size) { return size - 1 < g_largest_small; }
@@ -219,8 +223,10 @@ void* AllocateFrames(void* context, size_t size) {
     const Suspension suspension;
     chunk = g_next_arenas.allocate(context, size);
   }
-  if (!SkipSample(size)) {
-    RecordIfDue(chunk, size);
+  // Most threads never get past their first page of frames, and the rest is not resident.
+  const size_t counted = t_frame_chunks++ == 0 ? std::min<size_t>(size, getpagesize()) : size;
+  if (!SkipSample(counted)) {
+    RecordIfDue(chunk, counted);
   }
   return chunk;
 }
@@ -245,6 +251,7 @@ void FreeArena(void* context, void* arena, size_t size) {
   }
   if (size < kSmallestArena) {
     RecordFree(arena);
+    if (t_frame_chunks != 0) --t_frame_chunks;  // After a fork, it may be another thread's.
   }
   g_next_arenas.free(context, arena, size);
 }

@@ -126,6 +126,22 @@ def test_every_view_shows_the_footprint(runs):
     )
 
 
+def test_threads_that_wait_count_for_the_pages_that_they_touch(job):
+    script = job.script("""
+        import mmap, threading, time
+        def resident():
+            return int(open("/proc/self/statm").read().split()[1]) * mmap.PAGESIZE
+        before = resident()
+        for _ in range(1500):
+            threading.Thread(target=lambda: time.sleep(600), daemon=True).start()
+            time.sleep(0.002)
+        print(resident() - before)
+    """)
+    grown = int(job.python(script).stdout)
+    found = sum(finding["bytes"] for finding in growing(job.report()))
+    assert found == pytest.approx(grown, rel=0.3)
+
+
 def test_blocks_that_threads_keep_are_blamed_on_the_threads(job):
     script = job.script("""
         import threading, time
