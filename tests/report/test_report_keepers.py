@@ -5,7 +5,7 @@ from handwritten import definitions, leaky, report, text
 from harness import MIB, growing
 
 
-def finding_after(trace, *walks, others=0):
+def finding_after(trace, *walks, others=0, hops=3, size=lambda number: MIB):
     """Each walk is (blocks that it looked for, those that it found in `kept`, its reach).
 
     It also finds `others` there, which are of another line.
@@ -26,9 +26,9 @@ def finding_after(trace, *walks, others=0):
             reach=reach,
             references=[module, kept | {"length": wanted}, *[{"kind": "ITEM", "from": 2}] * items],
             sites=[2] * others + [1] * wanted,
-            bytes=[MIB] * (others + wanted),
+            bytes=[size(number)] * (others + wanted),
             holders=[*range(3, 3 + items), *[0] * (wanted - found)],
-            hops=[3] * (others + wanted),
+            hops=[hops] * (others + wanted),
         )
     (finding,) = growing(report(trace(chunks)))
     return finding
@@ -47,6 +47,17 @@ def test_a_few_blocks_in_a_list_that_another_line_fills_have_to_last(trace, foun
     walks = (22, 3, "ENOUGH"), (37, 3, "ENOUGH"), (60, found_last, "ENOUGH")
     keepers = finding_after(trace, *walks, others=22)["kept_by"]
     assert [keeper["path"] for keeper in keepers] == paths
+
+
+def test_a_few_of_pythons_own_references_are_no_strays(trace):
+    walks = (22, 3, "ENOUGH"), (37, 4, "ENOUGH"), (60, 0, "ENOUGH")
+    keepers = finding_after(trace, *walks, others=22, hops=0)["kept_by"]
+    assert [keeper["path"] for keeper in keepers] == ["kept[…]"]
+
+
+def test_a_later_walk_overrules_by_the_bytes_that_it_looked_for_not_the_samples(trace):
+    walks = (20, 3, "ENOUGH"), (10, 0, "ENOUGH")
+    assert finding_after(trace, *walks, size=lambda number: MIB * 4**number)["kept_by"] == []
 
 
 @pytest.mark.parametrize(("samples", "searched"), [(20, True), (2, False)])

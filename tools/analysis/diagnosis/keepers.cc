@@ -166,18 +166,20 @@ bool RulesOutUsersCode(const Sighting& sighting) {
   return sighting.samples >= kSamplesToRuleOut && sighting.walk->reach != WalkReach::kPart;
 }
 
-// The last walk that is about as good as the best, since lengths are then nearest the end.
+// The last walk that is about as good as the best, since lengths are then nearest the end. If none
+// found a keeper, a good one is one that rules some out.
 const Sighting& Choose(const std::vector<Sighting>& sightings) {
-  const Sighting* chosen = &sightings.back();
+  std::vector<const Sighting*> standing;  // Nothing overrules the last.
   double best = 0;
   for (const Sighting& sighting : sightings) {
     if (IsOverruled(sighting, sightings)) continue;
+    standing.push_back(&sighting);
     best = std::max(best, sighting.kept_bytes);
-    const bool says_less = best == 0 && chosen < &sighting && RulesOutUsersCode(*chosen) &&
-                           !RulesOutUsersCode(sighting);
-    if (sighting.kept_bytes >= kMost * best && !says_less) chosen = &sighting;
   }
-  return *chosen;
+  const auto good = std::find_if(standing.rbegin(), standing.rend(), [&](const Sighting* each) {
+    return best > 0 ? each->kept_bytes >= kMost * best : RulesOutUsersCode(*each);
+  });
+  return good != standing.rend() ? **good : sightings.back();
 }
 
 void FindKeepersOf(Finding& finding, const std::deque<PathTree>& trees) {
