@@ -40,9 +40,8 @@ class Claims {
     target->hops = hops;
   }
 
-  // A few blocks always belong to native code, and stale words hide up to a tenth of a list of
-  // tensors. The rest of a walk would not find them. Most of one site may be a second leak, though,
-  // unless they are left over.
+  // A few blocks always belong to native code, and stale words hide others. The rest of a walk
+  // would not find them. Most of one site may be a second leak, though, unless they are left over.
   bool HasNearlyAll() const {
     std::array<int16_t, kMostTargets> open_less_found{};  // By site.
     size_t open = 0;
