@@ -76,6 +76,15 @@ def test_a_finding_has_its_onset_and_its_present_rate(tmp_path, onset):
     assert result["slowest_visible_bytes_per_second"] is None
 
 
+@pytest.mark.parametrize("shape", LEAKS)
+def test_blocks_that_grow_are_told_from_blocks_that_pile_up(tmp_path, shape):
+    for seed in range(3):
+        rng = seeded(shape, seed)
+        causes = [each["cause"] for each in growing(Run().report(tmp_path, rng, LEAKS[shape](rng)))]
+        grows = shape in ("concatenated", "vector_that_doubles")
+        assert causes == ["ever-larger-blocks" if grows else None]
+
+
 def test_two_leaks_are_two_findings(tmp_path):
     result = Run().report(tmp_path, seeded(), kept(500), kept(30, 0.6))
     assert len(set(growing_lines(result))) == 2

@@ -27,6 +27,20 @@ def test_each_leak_has_its_own_story_and_keeper(job):
 
 
 @pytest.mark.heavy
+def test_a_tensor_that_is_extended_does_not_pile_up(job):
+    script = job.script("""
+        import time
+        import tensorflow as tf
+        scores = tf.zeros([0, 1000])
+        for _ in range(250):
+            scores = tf.concat([scores, tf.ones([32, 1000])], 0)
+            time.sleep(0.015)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    assert [finding["cause"] for finding in growing(job.report())] == ["ever-larger-blocks"]
+
+
+@pytest.mark.heavy
 def test_what_fills_a_queue_is_in_the_trace_without_a_sample(job):
     script = job.script("""
         import tensorflow as tf

@@ -70,7 +70,7 @@ Diagnosis FindCause(const Evidence& evidence) {
   }
   for (const auto& rules :
        {FootprintRules(), ReferenceRules(), RuntimeRules(), BackEndRules(), DataRules(),
-        SessionRules(), FunctionRules(), RegistryRules(), EagerRules()}) {
+        SessionRules(), FunctionRules(), RegistryRules(), SizeRules(), EagerRules()}) {
     for (const Rule rule : rules) {
       if (std::optional<Diagnosis> diagnosis = rule(evidence)) return *diagnosis;
     }

@@ -19,6 +19,7 @@ std::vector<Rule> BackEndRules();
 std::vector<Rule> DataRules();
 std::vector<Rule> SessionRules();
 std::vector<Rule> FunctionRules();
+std::vector<Rule> SizeRules();
 std::vector<Rule> EagerRules();
 
 }  // namespace tfmemtrace

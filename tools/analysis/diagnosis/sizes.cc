@@ -1,0 +1,38 @@
+// The cause that shows in the sizes of the blocks: nothing piles up, but each is larger.
+#include "tools/analysis/diagnosis/rules.h"
+
+namespace tfmemtrace {
+namespace {
+
+bool IsReplaced(const Level& before, const Level& after) {
+  // Only exact counts can be compared. There is one block more while a copy is under way.
+  const bool is_level = after.variance == 0 && after.blocks <= before.blocks + 1;
+  // A block that is slowly written also grows, but is allocated only once.
+  return is_level && before.blocks > 0 && after.blocks > 0 &&
+         after.allocated - before.allocated >= after.bytes;
+}
+
+std::optional<Diagnosis> EverLarger(const Evidence& evidence) {
+  if (evidence.keeper() != nullptr || evidence.Is(Subsystem::kData)) return {};
+  // Blocks that pile up come in three steps or more, and so twice after this.
+  const Window rise{evidence.finding().onset, evidence.finding().rise.last};
+  const size_t early = evidence.process().clock.PointWithin(rise, 0.25);
+  const double replaced = evidence.Share([&](const Site& site) {
+    return IsReplaced(site.levels.At(early), site.levels.At(rise.last));
+  });
+  if (replaced < kMost) return {};
+  return Diagnosis{
+      "ever-larger-blocks",
+      "blocks that are replaced by ever larger ones",
+      {},
+      "They do not pile up, but each is larger than the last. np.concatenate, tf.concat and += do "
+      "that when they add to all that came before, and so does a container's own table.",
+      "Bound what this line adds to: keep a running total or only the latest parts, or write each "
+      "part to a file."};
+}
+
+}  // namespace
+
+std::vector<Rule> SizeRules() { return {EverLarger}; }
+
+}  // namespace tfmemtrace
