@@ -128,6 +128,17 @@ TEST_CASE("a leak has its onset and its present rate") {
   CHECK(std::abs(faster.rate / kMiB - 220) <= 22);
 }
 
+TEST_CASE("a spike does not hide where a leak began") {
+  const auto spike = [](double time) { return time > 0.6 && time < 0.61 ? 60 : 0; };
+  for (const double onset : {0.0, 0.3}) {
+    CAPTURE(onset);
+    const Trend trend =
+        TrendOf(Exactly([&](double time) { return Ramp(100, onset)(time) + spike(time); }));
+    CHECK(trend.shape == Trend::kGrowing);
+    CHECK(std::abs(trend.onset / 400.0 - onset) <= 0.03);
+  }
+}
+
 TEST_CASE("a table that doubles is growing until it is overdue") {
   for (const double last : {0.51, 0.7, 0.99, 0.4}) {
     CAPTURE(last);

@@ -81,6 +81,24 @@ class Search {
     }
   }
 
+  // One spike hides all that came before it from a sharp outline. A rise that has been proven began
+  // earlier if a blurred floor rises at the same rate from there.
+  void Backdate(double blur) {
+    const double onset = std::ranges::lower_bound(curve_, best_.onset, {}, &Reading::point)->work;
+    if (onset <= from_ + blur) return;
+    const Outline floor{FloorOf(curve_, blur), blur};
+    for (const size_t start : WindowStarts(floor.curve, from_)) {
+      const Rise rise(std::span(floor.curve).subspan(start));
+      if (rise.IsClear(demands_.least) && rise.Onset().work + blur < onset &&
+          KeepsOn(rise, floor, kChance) &&
+          std::abs(rise.height() / (rise.Top().seconds - rise.Onset().seconds) - best_.rate) <=
+              kMargin * best_.rate) {
+        best_.onset = rise.Onset().point;
+        return;
+      }
+    }
+  }
+
  private:
   // Whether it is only the tail of a decay that a wider window has shown.
   bool IsExpected(const Rise& rise, const Outline& outline) const {
@@ -196,6 +214,8 @@ Trend FindTrend(const Curve& curve, const Demands& demands, std::span<const OldB
           {is_ceiling ? CeilingOf(curve, width) : FloorOf(curve, width), width, 0, is_ceiling});
     }
   }
+  for (int halvings = 5; halvings >= 2 && search.best().shape == Trend::kGrowing; --halvings)
+    search.Backdate(search.Span() * std::exp2(-halvings));
   return search.best();
 }
 
