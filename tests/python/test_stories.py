@@ -41,6 +41,32 @@ def test_a_tensor_that_is_extended_does_not_pile_up(job):
 
 
 @pytest.mark.heavy
+def test_what_a_tape_holds_in_the_frames_of_kept_exceptions_is_part_of_their_finding(job):
+    script = job.script("""
+        import time
+        import tensorflow as tf
+        weights, errors = tf.Variable(tf.ones([256, 256])), []
+        def step():
+            batch = tf.ones([256, 256])
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(tf.square(weights + 1))
+                loss += tf.reduce_sum(tf.square(weights + 2))
+            raise ValueError(float(loss))
+        for _ in range(200):
+            try:
+                step()
+            except ValueError as error:
+                errors.append(error)
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    first, *others = growing(job.report())
+    assert first["cause"] == "exceptions-kept"
+    assert first["bytes"] == pytest.approx(200 * 5 * 256 * 256 * 4, rel=0.2)
+    assert first["memory"] not in [finding["memory"] for finding in others]
+
+
+@pytest.mark.heavy
 def test_what_fills_a_queue_is_in_the_trace_without_a_sample(job):
     script = job.script("""
         import tensorflow as tf

@@ -42,11 +42,15 @@ def test_a_few_blocks_that_a_later_whole_walk_does_not_find_have_no_keeper(trace
     assert keepers_after(trace, (20, 3, "ENOUGH"), (40, 1, "ENOUGH"), (60, 0, "ENOUGH")) == []
 
 
-@pytest.mark.parametrize(("found_last", "paths"), [(0, []), (3, ["kept[…]"])])
-def test_a_few_blocks_in_a_list_that_another_line_fills_have_to_last(trace, found_last, paths):
+@pytest.mark.parametrize("found_last", [0, 3])
+def test_a_few_blocks_in_a_list_that_another_line_fills_are_strays(trace, found_last):
     walks = (22, 3, "ENOUGH"), (37, 3, "ENOUGH"), (60, found_last, "ENOUGH")
-    keepers = finding_after(trace, *walks, others=22)["kept_by"]
-    assert [keeper["path"] for keeper in keepers] == paths
+    assert finding_after(trace, *walks, others=22)["kept_by"] == []
+
+
+def test_all_of_a_small_leak_in_a_list_that_another_line_fills_is_kept_there(trace):
+    keepers = finding_after(trace, (4, 4, "ENOUGH"), others=60)["kept_by"]
+    assert [keeper["path"] for keeper in keepers] == ["kept[…]"]
 
 
 def test_a_few_of_pythons_own_references_are_no_strays(trace):

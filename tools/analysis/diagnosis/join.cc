@@ -48,6 +48,21 @@ bool HasStarted(const Finding& leak, const Finding& threads) {
          std::ranges::any_of(leak.Lines(), is_starter);
 }
 
+bool KeepsCalls(const Finding& finding) { return finding.diagnosis.scope == Scope::kCall; }
+
+// A frame's variables may hold a line's results through native code, as a GradientTape does.
+bool IsKeptByCall(const Finding& calls, const Finding& other) {
+  const std::optional<SourceLine>& own = other.owner.location;
+  const auto is_in_function = [&](const Finding& line) {
+    const std::optional<SourceLine>& kept = line.owner.location;
+    return kept && kept->file == own->file && kept->function == own->function;
+  };
+  const bool wants_keeper =
+      other.diagnosis.scope == Scope::kSomeReference || other.diagnosis.cause == "gradient-tape";
+  return KeepsCalls(calls) && own && wants_keeper && other.keepers.empty() &&
+         std::ranges::any_of(calls.Lines(), is_in_function);
+}
+
 }  // namespace
 
 Finding Excerpt(const Finding& whole, std::span<const Finding> parts) {
@@ -75,10 +90,12 @@ void JoinFindings(std::vector<Finding>& findings,
 }
 
 void JoinByCause(std::vector<Finding>& findings) {
+  // A finding is joined to an earlier one.
+  std::stable_partition(findings.begin(), findings.end(), KeepsCalls);
+  JoinFindings(findings, IsKeptByCall);
   JoinFindings(findings, [](const Finding& one, const Finding& other) {
     return one.diagnosis.scope == Scope::kAnyLine && one.diagnosis.cause == other.diagnosis.cause;
   });
-  // A finding is joined to an earlier one.
   std::stable_partition(findings.begin(), findings.end(), std::not_fn(IsOfStacks));
   JoinFindings(findings, HasStarted);
   for (Finding& finding : findings) {

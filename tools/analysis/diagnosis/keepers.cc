@@ -40,7 +40,6 @@ struct Sighting {
   double bytes = 0;
   double kept_bytes = 0;
   std::vector<Keeper> keepers;  // The largest first.
-  bool may_be_strays = true;    // All of `kept_bytes`.
 };
 
 Path StepsOf(const Route& route, size_t count) {
@@ -96,9 +95,11 @@ Keeper KeeperOf(const Samples& samples, const Sighting& sighting) {
   return keeper;
 }
 
-// The objects in a container have stale words, which lead to a few blocks that are not theirs.
-bool MayBeStrays(const Samples& samples, size_t other_blocks) {
-  return kBlocksPerStray * samples.size() < other_blocks &&
+// The objects in a container have stale words, which lead to a few blocks that are not theirs, and
+// may do so in walk after walk.
+bool MayBeStrays(const Samples& samples, const Sighting& sighting, size_t other_blocks) {
+  return BytesOf(samples) < kMost * sighting.bytes &&
+         kBlocksPerStray * samples.size() < other_blocks &&
          std::ranges::none_of(samples, &Sample::is_certain);
 }
 
@@ -124,12 +125,11 @@ Sighting See(const PathTree& tree, const std::set<uint32_t>& sites) {
   }
   for (const auto& [shape, samples] : by_stem) {
     // One sample may be a stale word, or the last result in a loop's variable.
-    if (samples.size() < 2) continue;
+    if (samples.size() < 2 || MayBeStrays(samples, sighting, others_by_stem[shape])) continue;
     Keeper keeper = KeeperOf(samples, sighting);
     // That native code holds an object is no news, unless it is a container.
     if (keeper.path[0].kind == ReferenceKind::kOutside && keeper.containers != 1) continue;
     sighting.kept_bytes += BytesOf(samples);
-    sighting.may_be_strays &= MayBeStrays(samples, others_by_stem[shape]);
     sighting.keepers.push_back(std::move(keeper));
   }
   std::ranges::stable_sort(sighting.keepers, std::greater(), &Keeper::share);
@@ -148,8 +148,7 @@ bool HasGrown(const Keeper& keeper, const std::vector<Sighting>& sightings) {
          });
 }
 
-// Stale words can lead to a few blocks in one walk. They do not last, as a keeper would. That
-// their container grows says nothing if another line is what fills it.
+// A few blocks that one walk found by chance do not last, as a keeper would.
 bool IsOverruled(const Sighting& sighting, const std::vector<Sighting>& sightings) {
   const auto has_grown = [&](const Keeper& keeper) { return HasGrown(keeper, sightings); };
   const auto is_better = [&](const Sighting& other) {
@@ -157,7 +156,7 @@ bool IsOverruled(const Sighting& sighting, const std::vector<Sighting>& sighting
            other.walk->reach == WalkReach::kEnough;
   };
   return sighting.kept_bytes < kMost * sighting.bytes &&
-         (sighting.may_be_strays || std::ranges::none_of(sighting.keepers, has_grown)) &&
+         std::ranges::none_of(sighting.keepers, has_grown) &&
          std::ranges::any_of(sightings, is_better);
 }
 

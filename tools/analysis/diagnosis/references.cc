@@ -48,7 +48,8 @@ std::optional<Diagnosis> Exceptions(const Evidence& evidence) {
                    {},
                    "A stored exception has its traceback, and that has every variable of each call "
                    "that the exception passed through.",
-                   "Store str(error) or traceback.format_exc(), not the exception."};
+                   "Store str(error) or traceback.format_exc(), not the exception.",
+                   Scope::kCall};
 }
 
 std::optional<Diagnosis> Figures(const Evidence& evidence) {

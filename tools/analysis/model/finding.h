@@ -23,6 +23,7 @@ std::string_view VerdictName(Verdict verdict);
 enum class Scope {
   kLine,           // At the finding's line, or in what that uses.
   kSomeReference,  // In whatever refers to the line's results. A keeper would say what.
+  kCall,           // It keeps all that a call made, even what no walk can follow.
   kAnyLine,        // It keeps the blocks of whichever lines run, and they are one finding.
 };
 
