@@ -34,6 +34,20 @@ def test_resident_memory_that_no_owner_explains_is_a_finding(trace):
     assert finding["bytes_per_second"] == pytest.approx(40 * MIB, rel=0.05)
 
 
+@pytest.mark.parametrize(
+    ("reserved", "is_unseen"),
+    [(lambda number: 8 * number, False), (lambda number: number, True), (lambda _: 800, True)],
+    ids=["grows", "grows too little", "stands still"],
+)
+def test_pages_that_a_growing_pool_may_have_touched_are_not_unseen(trace, reserved, is_unseen):
+    first = definitions()
+    first.memories.add(id=1, name=text(first, "pool"), kind="HOST_POOL")
+    chunks = with_more(steady(first), "rss", "usage")
+    for number, chunk in enumerate(chunks[1:-1]):
+        chunk.ticks[0].totals.add(memory=1, reserved=reserved(number) * MIB)
+    assert report(trace(chunks))["verdict"] == ("growing" if is_unseen else "inconclusive")
+
+
 def test_a_small_leak_does_not_explain_a_large_rise(trace):
     result = report(trace(with_more(leaky(), "rss", "usage")))
     assert growing_lines(result) == [None, LEAK_LINE]

@@ -143,6 +143,9 @@ class Books {
     const Owner unseen{{}, {}, SeriesOf(process_, &Resident::other)};
     const Judgement judgement = Judge(process_, HistoryOf(process_, unseen.series), least_);
     if (judgement.shape != Trend::kGrowing || judgement.rate < Explained(0)) return;
+    const Window late{process_.clock.PointWithin({judgement.onset, judgement.seen}, 0.5),
+                      judgement.seen};
+    if (Gain(unseen.series, late) <= SlackOfGrowingPools(process_, late)) return;
     findings_.push_back(Measure(process_, unseen, Verdict::kGrowing, judgement));
     findings_.back().diagnosis = {
         "unseen-memory",

@@ -54,6 +54,19 @@ Resident ExplainRss(const Process& process, size_t point) {
   return resident;
 }
 
+double SlackOfGrowingPools(const Process& process, Window window) {
+  double slack = 0;
+  for (const auto& [memory, track] : process.trace.totals) {
+    const Totals before = track.At(window.first);
+    const Totals after = track.At(window.last);
+    if (process.trace.catalog.MemoryOf(memory).kind == MemoryKind::kHostPool &&
+        (after.peak_in_use > before.peak_in_use || after.reserved > before.reserved)) {
+      slack += after.reserved - std::min(after.peak_in_use, after.reserved);
+    }
+  }
+  return slack;
+}
+
 double UntouchedOf(const Process& process, const Owner& owner, size_t point) {
   double bytes = 0;
   for (const uint32_t site : owner.sites) bytes += process.trace.sites[site].untouched.At(point);

@@ -19,6 +19,10 @@ struct Resident {
 
 Resident ExplainRss(const Process& process, size_t point);
 
+// How much more than `kept_by_pools` the pools that grew in the window may have touched by its end.
+// Blocks that no longer fit where others were are put in fresh pages.
+double SlackOfGrowingPools(const Process& process, Window window);
+
 // What an owner has allocated, and is not resident.
 double UntouchedOf(const Process& process, const Owner& owner, size_t point);
 
