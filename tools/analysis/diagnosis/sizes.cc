@@ -25,10 +25,10 @@ std::optional<Diagnosis> EverLarger(const Evidence& evidence) {
       "ever-larger-blocks",
       "blocks that are replaced by ever larger ones",
       {},
-      "They do not pile up, but each is larger than the last. np.concatenate, tf.concat and += do "
-      "that when they add to all that came before, and so does a container's own table.",
-      "Bound what this line adds to: keep a running total or only the latest parts, or write each "
-      "part to a file."};
+      "They do not pile up, but each is larger than the last. Either the line's inputs grow, or it "
+      "adds to all that came before, as np.concatenate, tf.concat and a container's own table do.",
+      "Bound the inputs, or what the line adds to: keep a running total or only the latest parts, "
+      "or write each part to a file."};
 }
 
 }  // namespace
