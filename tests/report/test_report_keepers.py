@@ -59,6 +59,13 @@ def test_a_few_of_pythons_own_references_are_no_strays(trace):
     assert [keeper["path"] for keeper in keepers] == ["kept[…]"]
 
 
+def test_a_container_may_be_seen_to_grow_by_the_blocks_of_another_line(trace):
+    walks = (20, 0, "ENOUGH"), (60, 3, "ENOUGH")
+    keepers = finding_after(trace, *walks, others=2)["kept_by"]
+    assert [keeper["path"] for keeper in keepers] == ["kept[…]"]
+    assert keepers_after(trace, *walks) == []
+
+
 def test_a_later_walk_overrules_by_the_bytes_that_it_looked_for_not_the_samples(trace):
     walks = (20, 3, "ENOUGH"), (10, 0, "ENOUGH")
     assert finding_after(trace, *walks, size=lambda number: MIB * 4**number)["kept_by"] == []

@@ -35,7 +35,9 @@ double BytesOf(const Samples& samples) {
 
 // What one walk saw of one finding.
 struct Sighting {
-  const Walk* walk = nullptr;
+  const Walk& walk() const { return tree->walk(); }
+
+  const PathTree* tree = nullptr;
   size_t samples = 0;
   double bytes = 0;
   double kept_bytes = 0;
@@ -79,7 +81,7 @@ Path CommonPath(Samples samples, size_t stem) {
 Keeper KeeperOf(const Samples& samples, const Sighting& sighting) {
   const size_t stem = samples[0].route->stem;
   const double bytes = BytesOf(samples);
-  Keeper keeper{CommonPath(samples, stem), stem, bytes / sighting.bytes, sighting.walk->time};
+  Keeper keeper{CommonPath(samples, stem), stem, bytes / sighting.bytes, sighting.walk().time};
   std::set<uint32_t> containers;
   std::set<uint32_t> threads;
   for (const auto& [route, sample_bytes, is_certain] : samples) {
@@ -104,7 +106,7 @@ bool MayBeStrays(const Samples& samples, const Sighting& sighting, size_t other_
 }
 
 Sighting See(const PathTree& tree, const std::set<uint32_t>& sites) {
-  Sighting sighting{&tree.walk()};
+  Sighting sighting{&tree};
   std::map<uint32_t, Samples> by_stem;
   std::map<uint32_t, size_t> others_by_stem;
   for (size_t i = 0; i < tree.walk().blocks.size(); ++i) {
@@ -136,15 +138,30 @@ Sighting See(const PathTree& tree, const std::set<uint32_t>& sites) {
   return sighting;
 }
 
+bool IsSameStep(const Step& one, const Step& other) {
+  return one.kind == other.kind && one.name == other.name &&
+         (!one.name.empty() || one.IsItem() || one.type == other.type);
+}
+
+// Whether the walk passed through the keeper's container, to any block, when it had fewer items.
+bool SawShorter(const PathTree& tree, const Keeper& keeper) {
+  const std::span<const Step> stem = keeper.Stem();
+  for (size_t i = 0; i < tree.walk().blocks.size(); ++i) {
+    const std::vector<PathTree::Link>& links = tree.RouteOf(i).links;
+    if (links.size() >= stem.size() && links[stem.size() - 1].step.length < keeper.length &&
+        std::ranges::equal(stem, std::span(links).first(stem.size()), IsSameStep, {},
+                           &PathTree::Link::step)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 // A library that hands out integers for its objects hides their bytes from every pointer. The best
 // evidence is then a container that grows, and has some blocks of the same line.
 bool HasGrown(const Keeper& keeper, const std::vector<Sighting>& sightings) {
-  const std::string stem = PathText(keeper.Stem());
-  return keeper.containers == 1 && std::ranges::any_of(sightings, [&](const Sighting& sighting) {
-           return std::ranges::any_of(sighting.keepers, [&](const Keeper& earlier) {
-             return earlier.time < keeper.time && earlier.length < keeper.length &&
-                    PathText(earlier.Stem()) == stem;
-           });
+  return keeper.containers == 1 && std::ranges::any_of(sightings, [&](const Sighting& earlier) {
+           return earlier.walk().time < keeper.time && SawShorter(*earlier.tree, keeper);
          });
 }
 
@@ -152,8 +169,8 @@ bool HasGrown(const Keeper& keeper, const std::vector<Sighting>& sightings) {
 bool IsOverruled(const Sighting& sighting, const std::vector<Sighting>& sightings) {
   const auto has_grown = [&](const Keeper& keeper) { return HasGrown(keeper, sightings); };
   const auto is_better = [&](const Sighting& other) {
-    return other.walk->time > sighting.walk->time && other.bytes >= sighting.bytes &&
-           other.walk->reach == WalkReach::kEnough;
+    return other.walk().time > sighting.walk().time && other.bytes >= sighting.bytes &&
+           other.walk().reach == WalkReach::kEnough;
   };
   return sighting.kept_bytes < kMost * sighting.bytes &&
          std::ranges::none_of(sighting.keepers, has_grown) &&
@@ -162,7 +179,7 @@ bool IsOverruled(const Sighting& sighting, const std::vector<Sighting>& sighting
 
 // That a walk found no keeper is evidence only if it had the time and the samples.
 bool RulesOutUsersCode(const Sighting& sighting) {
-  return sighting.samples >= kSamplesToRuleOut && sighting.walk->reach != WalkReach::kPart;
+  return sighting.samples >= kSamplesToRuleOut && sighting.walk().reach != WalkReach::kPart;
 }
 
 // The last walk that is about as good as the best, since lengths are then nearest the end. If none
@@ -191,7 +208,7 @@ void FindKeepersOf(Finding& finding, const std::deque<PathTree>& trees) {
   }
   if (sightings.empty()) return;
   const Sighting& chosen = Choose(sightings);
-  finding.walk = chosen.walk;
+  finding.walk = &chosen.walk();
   finding.keepers.clear();
   for (const Keeper& keeper : chosen.keepers) {
     if (finding.keepers.size() == kMostKeepers) break;
@@ -211,11 +228,7 @@ bool HaveOneCause(const Finding& one, const Finding& other) {
   // A container's own array moves as it grows, so no walk finds it among the old blocks.
   if (one.keepers.empty() != other.keepers.empty()) return AreOfOneLine(one.owner, other.owner);
   if (one.keepers.empty()) return false;
-  const auto same = [](const Step& a, const Step& b) {
-    return a.kind == b.kind && a.name == b.name &&
-           (!a.name.empty() || a.IsItem() || a.type == b.type);
-  };
-  return std::ranges::equal(one.keepers[0].Stem(), other.keepers[0].Stem(), same);
+  return std::ranges::equal(one.keepers[0].Stem(), other.keepers[0].Stem(), IsSameStep);
 }
 
 }  // namespace
