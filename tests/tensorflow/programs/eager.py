@@ -61,7 +61,7 @@ def threads():
     for action in (threading.Thread.start, threading.Thread.join):
         for thread in pair:
             action(thread)
-    for _ in range(400):
+    for _ in range(1600):
         threading.Thread(target=threading.Event().wait).start()  # idle threads
 
 
