@@ -6,6 +6,8 @@ namespace tfmemtrace {
 namespace {
 
 // A pool touches its regions from the front, so about as much is resident as it ever had in use.
+uint64_t TouchedOf(const Totals& pool) { return std::min(pool.peak_in_use, pool.reserved); }
+
 double KeptByPools(const Trace& trace, size_t point) {
   double kept = 0;
   for (const auto& [memory, track] : trace.totals) {
@@ -13,9 +15,7 @@ double KeptByPools(const Trace& trace, size_t point) {
     const Totals totals = track.At(point);
     if (kind == MemoryKind::kDevicePool) kept += IndexOfPool(totals.reserved);
     if (kind != MemoryKind::kHostPool && kind != MemoryKind::kPinnedPool) continue;
-    const uint64_t resident = kind == MemoryKind::kPinnedPool
-                                  ? totals.reserved
-                                  : std::min(totals.peak_in_use, totals.reserved);
+    const uint64_t resident = kind == MemoryKind::kPinnedPool ? totals.reserved : TouchedOf(totals);
     kept += resident - std::min(resident, totals.in_use);
   }
   return kept;
@@ -61,7 +61,7 @@ double SlackOfGrowingPools(const Process& process, Window window) {
     const Totals after = track.At(window.last);
     if (process.trace.catalog.MemoryOf(memory).kind == MemoryKind::kHostPool &&
         (after.peak_in_use > before.peak_in_use || after.reserved > before.reserved)) {
-      slack += after.reserved - std::min(after.peak_in_use, after.reserved);
+      slack += after.reserved - TouchedOf(after);
     }
   }
   return slack;
