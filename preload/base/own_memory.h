@@ -21,8 +21,6 @@ namespace tfmemtrace {
   g_address_filter.Add(reinterpret_cast<uintptr_t>(block));
 });
 
-inline uint64_t OwnHeapBytes() {
-  return g_own_objects.bytes_in_use() + g_own_blocks.bytes_in_use();
-}
+inline uint64_t OwnHeapBytes() { return g_own_objects.bytes_held() + g_own_blocks.bytes_held(); }
 
 }  // namespace tfmemtrace

@@ -48,9 +48,10 @@ void* PrivateHeap::Allocate(size_t size) {
   const SizeClass size_class = ClassOf(size + kHeader);
   while (locked_.test_and_set(std::memory_order_acquire)) sched_yield();
   void* block = Reuse(size_class.index);
+  const bool has_pages = block != nullptr && size_class.size < kLargeBlock;
   if (block == nullptr) block = Cut(size_class.size);
   locked_.clear(std::memory_order_release);
-  if (block != nullptr) in_use_.fetch_add(size_class.size, std::memory_order_relaxed);
+  if (block != nullptr && !has_pages) held_.fetch_add(size_class.size, std::memory_order_relaxed);
   return block;
 }
 
@@ -95,8 +96,10 @@ bool PrivateHeap::Owns(const void* block) const {
 void PrivateHeap::Free(void* block) {
   const size_t size = SizeOf(block);
   const auto start = reinterpret_cast<uintptr_t>(block);
-  if (size >= kLargeBlock) DropPages(start + sizeof(FreeBlock), start + size - kHeader);
-  in_use_.fetch_sub(size, std::memory_order_relaxed);
+  if (size >= kLargeBlock) {
+    DropPages(start + sizeof(FreeBlock), start + size - kHeader);
+    held_.fetch_sub(size, std::memory_order_relaxed);
+  }
   std::atomic<FreeBlock*>& list = free_[ClassOf(size).index];
   auto* const freed = static_cast<FreeBlock*>(block);
   freed->next = list.load(std::memory_order_relaxed);

@@ -28,7 +28,8 @@ class PrivateHeap {
   bool Owns(const void* block) const;
   void Free(void* block);
   static size_t UsableSize(const void* block);
-  uint64_t bytes_in_use() const { return in_use_.load(std::memory_order_relaxed); }
+  // With the free blocks that keep their pages, which would otherwise pass for the job's memory.
+  uint64_t bytes_held() const { return held_.load(std::memory_order_relaxed); }
 
   // In a forked child, where the lock's holder is gone. Announces every address again.
   void AfterFork();
@@ -56,7 +57,7 @@ class PrivateHeap {
   std::array<Region, kRegions> regions_{};
   std::atomic<size_t> region_count_ = 0;
   size_t mapped_ = 0;
-  std::atomic<uint64_t> in_use_ = 0;
+  std::atomic<uint64_t> held_ = 0;
 };
 
 }  // namespace tfmemtrace

@@ -177,6 +177,15 @@ def test_ever_new_native_stacks_take_bounded_memory(job):
     assert own_memory(job)[0] < 16 * MIB  # To keep them all would take 80 MiB.
 
 
+def test_forgetting_stacks_does_not_pass_for_the_jobs_growth(job):
+    lines = [f"stacks {first} 200\nsync" for first in range(0, 60_000, 200)]
+    job.run(SCRIPTED, stdin="\n".join(lines), TFMEMTRACE_SAMPLE="exact")
+    samples = [tick.system for tick in own_memory(job)[1].ticks()]
+    jobs_kib = [sample.rss - sample.rss_files - sample.profiler for sample in samples]
+    low, *_, high = statistics.quantiles(jobs_kib[len(jobs_kib) // 2 :], n=10)
+    assert high - low < 256  # A rise of this much would have the job sampled finely.
+
+
 def test_ever_new_code_objects_take_bounded_memory(job):
     script = job.script("""
         import os
