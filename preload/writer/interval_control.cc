@@ -25,7 +25,10 @@ constexpr uint64_t kAfterStart = 256 << 10;
 
 constexpr uint64_t kLeastRise = 256 << 10;
 constexpr uint64_t kRiseMilliseconds = 1500;
-constexpr uint64_t kLongestRecordGap = 60'000;
+// A short span often misses the bottom of a swing, and would show a floor that has risen.
+constexpr uint64_t kSpansPerPhase = 16;
+constexpr uint64_t kLongestSpan = 15'000;
+constexpr uint64_t kLongestRecordGap = 60'000 + kLongestSpan;  // A floor shows a span late.
 constexpr uint64_t kWindowMilliseconds = 200;
 constexpr uint64_t kBurstSamples = 500;
 constexpr uint64_t kShortestJudgedMilliseconds = 1000;
@@ -43,7 +46,7 @@ void IntervalControl::Records::Offer(uint64_t now, uint64_t value) {
   level = value;
 }
 
-bool IntervalControl::Total::IsGrowing(uint64_t now, uint64_t value) {
+bool IntervalControl::Total::IsGrowing(uint64_t now, uint64_t span, uint64_t value) {
   high_ = std::max(high_, value);
   low_ = std::min(low_, value);
   fall_ = std::max(fall_, high_ - value);
@@ -52,16 +55,20 @@ bool IntervalControl::Total::IsGrowing(uint64_t now, uint64_t value) {
     longest_pause_ = std::max(longest_pause_, now - std::exchange(rose_at_, now));
     base_ = value;
   }
-  if (now - span_start_ >= kRiseMilliseconds) {
+  if (now - rise_start_ >= kRiseMilliseconds) {
+    rise_start_ = now;
+    base_ = value;
+  }
+  if (now - span_start_ >= span) {
     // A leak beside such swings raises their floor. So does a plain rise, which has been counted.
-    if (now - rose_at_ < 3 * kRiseMilliseconds) {
+    if (now - rose_at_ < 3 * span) {
       floors_.level = std::max(floors_.level, low_);
       floors_.set_at = now;
     }
     floors_.level = std::min(floors_.level, high_);
     floors_.Offer(now, low_);
     span_start_ = now;
-    base_ = high_ = low_ = value;
+    high_ = low_ = value;
     fall_before_ = std::exchange(fall_, 0);
   }
   const uint64_t patience =
@@ -76,10 +83,12 @@ void IntervalControl::Total::ForgetPauses(uint64_t now) {
 
 bool IntervalControl::IsGrowing(uint64_t now, const Usage& usage) {
   peaks_.Offer(now, usage.resident);
-  const bool resident = resident_.IsGrowing(now, usage.resident);
-  const bool heap = heap_.IsGrowing(now, heap_less_resident_);
-  const bool pools = pools_.IsGrowing(now, usage.pools);
-  const bool old = old_.IsGrowing(now, usage.old);
+  const uint64_t span =
+      std::clamp(usage.phase_age / kSpansPerPhase, kRiseMilliseconds, kLongestSpan);
+  const bool resident = resident_.IsGrowing(now, span, usage.resident);
+  const bool heap = heap_.IsGrowing(now, span, heap_less_resident_);
+  const bool pools = pools_.IsGrowing(now, span, usage.pools);
+  const bool old = old_.IsGrowing(now, span, usage.old);
   return resident || heap || pools || old || now < peaks_.next_by;
 }
 

@@ -16,13 +16,15 @@ class IntervalControl {
     uint64_t cpu;
   };
 
-  // In bytes. All but the first two are exact, and show a rise long before samples do.
+  // Of its bytes, all but the first two are exact, and show a rise long before samples do.
   struct Usage {
     uint64_t live = 0;
     uint64_t old = 0;  // Of `live`. It shows a leak that a working set's swings hide in the others.
     uint64_t resident = 0;
     uint64_t heap = 0;
     uint64_t pools = 0;
+    uint64_t phase_age =
+        0;  // Milliseconds since the start of the process, or of a notebook's cell.
     // Neither TensorFlow's import nor Python's shutdown is judged.
     bool is_starting = false;
     bool is_ending = false;
@@ -48,15 +50,16 @@ class IntervalControl {
     uint64_t next_by = 0;
   };
 
-  // Follows one of the totals, in spans of a second or two.
+  // Follows one of the totals. Its swings are measured over spans that lengthen as a phase goes on.
   class Total {
    public:
-    bool IsGrowing(uint64_t now, uint64_t value);
+    bool IsGrowing(uint64_t now, uint64_t span, uint64_t value);
     void ForgetPauses(uint64_t now);
 
    private:
+    uint64_t rise_start_ = 0;
+    uint64_t base_ = 0;  // At `rise_start_`, or at a rise since.
     uint64_t span_start_ = 0;
-    uint64_t base_ = 0;  // At the start of the span, or at its last rise.
     uint64_t high_ = 0;
     uint64_t low_ = 0;
     uint64_t fall_ = 0;  // The most that it gave back.

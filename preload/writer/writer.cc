@@ -267,6 +267,7 @@ void Writer::AdaptInterval(uint64_t now) {
                                .old = old_bytes_,
                                .resident = job_resident_,
                                .heap = system.heap.in_use,
+                               .phase_age = now - std::min(now, requests_.phase_start.load()),
                                .is_starting = IsStarting(now),
                                .is_ending = system.python_finalizing};
   for (const Totals& totals : written_totals_) usage.pools += totals.in_use;

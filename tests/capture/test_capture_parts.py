@@ -52,9 +52,10 @@ def test_estimates_are_unbiased_and_their_error_bars_hold(intervals):
         assert covered / trials > 0.9  # Two standard errors.
 
 
-def play(*stretches, swings=0, shows_in="all"):
+def play(*stretches, swings=0, shows_in="all", as_phases=False):
     """The interval and the samples a second in each stretch of a job."""
-    stdin = "\n".join(" ".join(map(str, (*stretch, swings, shows_in))) for stretch in stretches)
+    common = swings, shows_in, int(as_phases)
+    stdin = "\n".join(" ".join(map(str, stretch + common)) for stretch in stretches)
     lines = execute([PROGRAMS / "adapt_interval"], stdin=stdin).stdout.splitlines()
     return [tuple(map(int, line.split())) for line in lines]
 
@@ -77,6 +78,19 @@ def test_a_slow_leak_gets_samples_for_as_long_as_it_goes_on():
 def test_a_working_sets_swings_are_no_growth_and_hide_none():
     _, level, leaking = play((900, 50, 0, 0), (600, 50, 0, 0), (600, 50, 0.2, 0), swings=50)
     assert level[1] <= 200 and leaking[1] >= 400
+
+
+@pytest.mark.parametrize("swings", [2, 10, 50])
+def test_swings_that_are_read_seldom_are_no_growth_and_hide_none(swings):
+    level = (600, 50, 0, 0)
+    _, before, leaking = play(level, level, (600, 50, 0.2, 0), swings=swings, shows_in="heap")
+    assert before[1] <= 120 and leaking[1] >= 400
+
+
+def test_a_late_phase_that_leaks_gets_samples_within_seconds():
+    job = (600, 1000, 0, 0), (8, 1000, 4, 0)
+    level, leaking = play(*job, swings=10, shows_in="heap", as_phases=True)
+    assert (level[0], leaking[0]) == (2 * MIB, 512 * KIB)
 
 
 @pytest.mark.parametrize("shows_in", ["heap", "old"])

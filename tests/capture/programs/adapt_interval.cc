@@ -1,5 +1,6 @@
 // Plays a job to the control of the interval. Each line of input is a stretch of it:
 //   SECONDS MIB_ALLOCATED_PER_SECOND MIB_KEPT_PER_SECOND IS_STARTING MIB_OF_SWINGS SHOWS_IN
+//   IS_PHASE
 // What is kept shows in all totals, or only in the "heap" or the "old" bytes.
 // Prints the interval at the end of each, and the samples a second in its second half.
 #include <cmath>
@@ -24,13 +25,16 @@ int main() {
   uint64_t held = 0;
   uint64_t swings = 0;
   std::string shows_in;
+  bool is_phase = false;
   std::minstd_rand random;  // NOLINT: the same job each time.
-  for (double seconds = 0;
-       std::cin >> seconds >> allocated >> kept >> usage.is_starting >> swings >> shows_in;) {
+  for (double seconds = 0; std::cin >> seconds >> allocated >> kept >> usage.is_starting >>
+                           swings >> shows_in >> is_phase;) {
+    if (is_phase) usage.phase_age = 0;
     uint64_t late_samples = 0;
     const uint64_t length = std::llround(1000 * seconds);
     for (const uint64_t end = now + length; now < end;) {
       now += kRound;
+      usage.phase_age += kRound;
       due += allocated * kBytesPerRound / static_cast<double>(interval);
       while (due >= 1) {
         control.CountSample();
