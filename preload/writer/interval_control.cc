@@ -25,10 +25,10 @@ constexpr uint64_t kAfterStart = 256 << 10;
 
 constexpr uint64_t kLeastRise = 256 << 10;
 constexpr uint64_t kRiseMilliseconds = 1500;
+constexpr uint64_t kLongestRecordGap = 60'000;
 // A short span often misses the bottom of a swing, and would show a floor that has risen.
 constexpr uint64_t kSpansPerPhase = 16;
 constexpr uint64_t kLongestSpan = 15'000;
-constexpr uint64_t kLongestRecordGap = 60'000 + kLongestSpan;  // A floor shows a span late.
 constexpr uint64_t kWindowMilliseconds = 200;
 constexpr uint64_t kBurstSamples = 500;
 constexpr uint64_t kShortestJudgedMilliseconds = 1000;
@@ -39,10 +39,10 @@ constexpr double kLiveSamples = 50'000;
 
 }  // namespace
 
-void IntervalControl::Records::Offer(uint64_t now, uint64_t value) {
+void IntervalControl::Records::Offer(uint64_t now, uint64_t value, uint64_t lateness) {
   if (value < level + kLeastRise) return;
   const uint64_t gap = now - std::exchange(set_at, now);
-  next_by = gap <= kLongestRecordGap ? now + 2 * gap : 0;
+  next_by = gap <= kLongestRecordGap + lateness ? now + 2 * gap : 0;
   level = value;
 }
 
@@ -66,7 +66,7 @@ bool IntervalControl::Total::IsGrowing(uint64_t now, uint64_t span, uint64_t val
       floors_.set_at = now;
     }
     floors_.level = std::min(floors_.level, high_);
-    floors_.Offer(now, low_);
+    floors_.Offer(now, low_, span);
     span_start_ = now;
     high_ = low_ = value;
     fall_before_ = std::exchange(fall_, 0);

@@ -43,7 +43,8 @@ class IntervalControl {
  private:
   // A slow leak sets records, only far apart. It is taken to go on until one is overdue.
   struct Records {
-    void Offer(uint64_t now, uint64_t value);
+    // The value may have been reached up to `lateness` before now.
+    void Offer(uint64_t now, uint64_t value, uint64_t lateness = 0);
 
     uint64_t level = 0;
     uint64_t set_at = 0;
