@@ -16,7 +16,7 @@ TFMEMTRACE_IMPORT(g_version, const char*(), "TF_Version");
 
 struct Description {
   std::string_view name;
-  std::array<std::string_view, 4> needs;  // Parts of the names of symbols.
+  std::array<std::string_view, 5> needs;  // Parts of the names of symbols.
 };
 
 // In the order of Capability.
@@ -29,7 +29,8 @@ constexpr Description kDescriptions[] = {
      {"StoreDataset", "RewriteDataset", "AddInputDataset", "Device7Compute"}},
     {"tensorflow.holders", {"Iterator7GetNext"}},
     {"tensorflow.sessions", {"TF_NewSession", "TF_CloseSession", "TF_DeleteSession"}},
-    {"tensorflow.graphs", {"TF_NewGraph", "TF_NewOperation", "TF_NewSession", "TF_SessionRun"}},
+    {"tensorflow.graphs",
+     {"TF_NewGraph", "TF_DeleteGraph", "TF_NewOperation", "TF_NewSession", "TF_SessionRun"}},
     {"tensorflow.functions", {"TF_GraphToFunction"}},
 };
 

@@ -10,6 +10,7 @@
 #include "preload/tensorflow/capabilities.h"
 #include "preload/tensorflow/forgetter.h"
 #include "preload/tensorflow/nodes.h"
+#include "preload/tensorflow/part_counter.h"
 #include "preload/tensorflow/work.h"
 
 namespace tfmemtrace::tensorflow {
@@ -24,12 +25,14 @@ struct Graph {
 constinit Table<Graph, 4096> g_graphs;
 constinit Table<Origin, 16384> g_origins;  // By scope and op.
 constinit Table<Id, 4096> g_functions;     // Scopes by name, of those that have origins.
+constinit PartCounter<Counter::kLateGraphNodes> g_late_nodes;
 constinit std::atomic<Id> g_last_scope = 0;
 constinit thread_local Id t_last_function = 0;
 const Forgetter kForgetter([] {
   g_graphs.Clear();
   g_origins.Clear();
   g_functions.Clear();
+  g_late_nodes.Clear();
 });
 
 Graph Find(Word handle) {
@@ -47,6 +50,12 @@ Word NewGraph(Original<Word()> original) {
 }
 TFMEMTRACE_HOOK(NewGraph, "TF_NewGraph");
 
+void DeleteGraph(Original<void(Word)> original, Word graph) {
+  g_late_nodes.RemoveAll(graph);
+  original(graph);
+}
+TFMEMTRACE_HOOK(DeleteGraph, "TF_DeleteGraph");
+
 bool NeedsOrigin(std::string_view type) {
   return type.find("Dataset") != type.npos || type == "MakeIterator" || type == "OneShotIterator";
 }
@@ -57,7 +66,7 @@ Word NewOperation(Original<Word(Word, const char*, const char*)> original, Word 
   if (description == nullptr) return description;
   NoteWorks(Capability::kGraphs);
   Graph graph = Find(handle);
-  if (graph.has_run) Count(Counter::kLateGraphNodes, 1, python::CaptureStack());
+  if (graph.has_run) g_late_nodes.Add(handle, 1, python::CaptureStack());
   if (NeedsOrigin(type)) {
     g_origins.Put(Mix(graph.scope, DefineOp(name, type)),
                   {python::CaptureStack(), t_last_function});
@@ -80,7 +89,7 @@ Word ImportGraph(Call& call) {
   if (!g_next_operation.IsBound() || !Find(graph).has_run) return call.Forward();
   const int64_t before = CountNodes(graph);
   const Word result = call.Forward();
-  Count(Counter::kLateGraphNodes, CountNodes(graph) - before, python::CaptureStack());
+  g_late_nodes.Add(graph, CountNodes(graph) - before, python::CaptureStack());
   return result;
 }
 TFMEMTRACE_UNTYPED_HOOK(ImportGraph, "TF_GraphImportGraphDefWithResults",

@@ -54,6 +54,7 @@ def test_op(trace):
         ("LATE_GRAPH_NODES", "late nodes", 5),
         ("LATE_GRAPH_NODES", "other graph", 0),
         ("LATE_GRAPH_NODES", "import", 2),
+        ("LATE_GRAPH_NODES", "deleted graph", 0),
         ("STEPS", "steps", 7),
         ("STEPS", "callable", 1),
     ],

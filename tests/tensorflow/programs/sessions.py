@@ -1,5 +1,6 @@
 """Many graph-mode scenarios in one process, on TensorFlow 1 or 2."""
 
+import gc
 import os
 
 import numpy as np
@@ -77,6 +78,12 @@ def counts():
     with tf.Graph().as_default() as other:
         tf.negative(tf.constant(2.0))  # other graph
     tf.import_graph_def(other.as_graph_def())  # import
+    with tf.Graph().as_default(), tf.Session() as brief:
+        brief.run(tf.constant(3.0))
+        for _ in range(3):
+            tf.negative(tf.constant(4.0))  # deleted graph
+    del brief
+    gc.collect()
 
 
 def in_own_graphs():
