@@ -1,8 +1,21 @@
 """Which of several walks a finding's keeper is taken from."""
 
 import pytest
-from handwritten import definitions, leaky, report, text
+from handwritten import TICKS, definitions, leaky, report, run_of, text
 from harness import MIB, growing
+
+
+def list_of(first, length, items):
+    """The references to some items of the global list `kept`. The first item's is number 3."""
+    module = {"kind": "MODULE", "name": text(first, "__main__")}
+    kept = {
+        "kind": "ATTRIBUTE",
+        "from": 1,
+        "name": text(first, "kept"),
+        "type": text(first, "list"),
+        "length": length,
+    }
+    return [module, kept, *[{"kind": "ITEM", "from": 2}] * items]
 
 
 def finding_after(trace, *walks, others=0, hops=3, size=lambda number: MIB):
@@ -11,20 +24,13 @@ def finding_after(trace, *walks, others=0, hops=3, size=lambda number: MIB):
     It also finds `others` there, which are of another line.
     """
     first = definitions()
-    module = {"kind": "MODULE", "name": text(first, "__main__")}
-    kept = {
-        "kind": "ATTRIBUTE",
-        "from": 1,
-        "name": text(first, "kept"),
-        "type": text(first, "list"),
-    }
     chunks = leaky(first)
     for number, (wanted, found, reach) in enumerate(walks, 1):
         items = others + found
         chunks[20 * number].walks.add(
             time=2000 * number,
             reach=reach,
-            references=[module, kept | {"length": wanted}, *[{"kind": "ITEM", "from": 2}] * items],
+            references=list_of(first, wanted, items),
             sites=[2] * others + [1] * wanted,
             bytes=[size(number)] * (others + wanted),
             holders=[*range(3, 3 + items), *[0] * (wanted - found)],
@@ -90,3 +96,26 @@ def test_a_walk_that_ran_out_of_time_does_not_replace_one_that_did_not(trace, sa
 )
 def test_a_keeper_stands_unless_better_evidence_is_against_it(trace, walks):
     assert keepers_after(trace, *walks) == ["kept[…]"]
+
+
+@pytest.mark.parametrize(("early_type", "paths"), [("Mul", ["kept[…]"]), ("Fill", [])])
+def test_an_early_walk_counts_for_later_ops_of_the_same_type(trace, early_type, paths):
+    first = definitions()
+    sites = range(3, 3 + TICKS)
+    early = sites[:20]
+    for site in sites:
+        kind = early_type if site in early else "Mul"
+        first.ops.add(id=site, name=text(first, f"op_{site}"), type=text(first, kind))
+        first.sites.add(id=site, python=1, op=site)
+    chunks = run_of(lambda number: dict.fromkeys(sites[:number], MIB), first)
+    chunks[30].walks.add(
+        time=3000,
+        reach="ENOUGH",
+        references=list_of(first, 30, len(early)),
+        sites=early,
+        bytes=[MIB] * len(early),
+        holders=range(3, 3 + len(early)),
+    )
+    (finding,) = growing(report(trace(chunks)))
+    assert [keeper["path"] for keeper in finding["kept_by"]] == paths
+    assert "made by: op Mul" in finding["evidence"]

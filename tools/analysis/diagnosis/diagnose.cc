@@ -99,11 +99,12 @@ Diagnosis FindCause(const Evidence& evidence) {
 }
 
 fact::MadeBy MakerOf(const Evidence& evidence) {
-  const Id op = evidence.Commonest(&Site::op);
+  const auto type_of = [&](Id op) { return evidence.catalog().OpType(op); };
+  const std::string_view type = type_of(evidence.Commonest(&Site::op));
   const Id maker = evidence.Commonest(&Site::maker);
   fact::MadeBy made;
-  if (evidence.Share([&](const Site& site) { return op != 0 && site.op == op; }) >= kMost) {
-    made.op = evidence.catalog().OpType(op);
+  if (evidence.Share([&](const Site& site) { return type_of(site.op) == type; }) >= kMost) {
+    made.op = type;
   }
   if (evidence.Share([&](const Site& site) { return site.maker == maker; }) < kMost) return made;
   for (const PipelineStage& stage : evidence.finding().pipeline) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "tools/analysis/diagnosis/evidence.h"
 #include "tools/analysis/diagnosis/join.h"
@@ -105,13 +106,43 @@ bool MayBeStrays(const Samples& samples, const Sighting& sighting, size_t other_
          std::ranges::none_of(samples, &Sample::is_certain);
 }
 
-Sighting See(const PathTree& tree, const std::set<uint32_t>& sites) {
+// A walk looks for old blocks, and a finding's sites are those that rose late. The two need not
+// share a site, as each step may have an op of a new name, or tensors of a new size.
+class CodeOfFinding {
+ public:
+  explicit CodeOfFinding(const Finding& finding) : trace_(finding.process->trace) {
+    for (const Holding& holding : finding.sites) codes_.insert(CodeOf(holding.site));
+  }
+
+  bool Has(uint32_t site) const { return codes_.contains(CodeOf(site)); }
+
+ private:
+  using Code =
+      std::tuple<uint32_t, Id, Id, Id, Id, Id, std::string_view, const std::vector<NativeFrame>&>;
+
+  Code CodeOf(uint32_t index) const {
+    const Site& site = trace_.sites[index];
+    return {site.memory,
+            site.python,
+            site.thread_origin,
+            site.launch,
+            site.maker,
+            site.holder,
+            trace_.catalog.OpType(site.op),
+            site.native};
+  }
+
+  const Trace& trace_;
+  std::set<Code> codes_;
+};
+
+Sighting See(const PathTree& tree, const CodeOfFinding& code) {
   Sighting sighting{&tree};
   std::map<uint32_t, Samples> by_stem;
   std::map<uint32_t, size_t> others_by_stem;
   for (size_t i = 0; i < tree.walk().blocks.size(); ++i) {
     const KeptBlock& block = tree.walk().blocks[i];
-    const bool is_own = block.bytes > 0 && sites.contains(block.site);
+    const bool is_own = block.bytes > 0 && code.Has(block.site);
     if (is_own) {
       ++sighting.samples;
       sighting.bytes += block.bytes;
@@ -199,11 +230,10 @@ const Sighting& Choose(const std::vector<Sighting>& sightings) {
 }
 
 void FindKeepersOf(Finding& finding, const std::deque<PathTree>& trees) {
-  std::set<uint32_t> sites;
-  for (const Holding& holding : finding.sites) sites.insert(holding.site);
+  const CodeOfFinding code(finding);
   std::vector<Sighting> sightings;
   for (const PathTree& tree : trees) {
-    if (Sighting sighting = See(tree, sites); sighting.bytes > 0)
+    if (Sighting sighting = See(tree, code); sighting.bytes > 0)
       sightings.push_back(std::move(sighting));
   }
   if (sightings.empty()) return;
