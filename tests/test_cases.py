@@ -86,6 +86,12 @@ def test_the_first_finding_is_the_leak(job, name, subsystem, cause):
     assert "threads-pile-up" not in [each["cause"] for each in report["findings"]]
 
 
+def test_fetched_arrays_that_are_kept_are_not_blamed_on_a_growing_graph(job):
+    first = report_on(job, "fetches_kept")["findings"][0]
+    assert first["location"]["line"] in lines_marked(program("fetches_kept"))
+    assert (first["cause"], first["kept_by"][0]["path"]) == ("tensors-kept", "results[…]")
+
+
 @pytest.mark.stress
 def test_stopping_the_profiler_stops_its_growth(job):
     assert growing(report_on(job, "profiler_running", "--fixed")) == []

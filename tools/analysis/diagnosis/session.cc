@@ -1,4 +1,6 @@
 // Causes in graphs and sessions.
+#include <algorithm>
+
 #include "tools/analysis/diagnosis/rules.h"
 
 namespace tfmemtrace {
@@ -20,7 +22,10 @@ std::optional<Diagnosis> GraphGrows(const Evidence& evidence) {
   const bool in_graph =
       evidence.Is(Subsystem::kSession) ||
       evidence.ShareInLibrary({"/client/session.py:", "/framework/ops.py:"}) >= kMost;
-  if (!nodes || !in_graph) return {};
+  // A run of new ops may also return arrays that someone keeps. The graph holds none of those.
+  const bool is_fetched = evidence.MostPaths(
+      [](const Path& path) { return std::ranges::count(path, "numpy.ndarray", &Step::type) != 0; });
+  if (!nodes || !in_graph || is_fetched) return {};
   return Diagnosis{
       "ops-added-in-loop",
       "ops added to the graph in a loop",
