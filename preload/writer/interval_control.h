@@ -23,8 +23,8 @@ class IntervalControl {
     uint64_t resident = 0;
     uint64_t heap = 0;
     uint64_t pools = 0;
-    uint64_t phase_age =
-        0;  // Milliseconds since the start of the process, or of a notebook's cell.
+    // Milliseconds since the start of the process, or of a notebook's cell.
+    uint64_t phase_age = 0;
     // Neither TensorFlow's import nor Python's shutdown is judged.
     bool is_starting = false;
     bool is_ending = false;
