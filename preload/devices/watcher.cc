@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "preload/base/duty_cycle.h"
 #include "preload/base/fork_gate.h"
 #include "preload/base/own_memory.h"
 #include "preload/base/system_calls.h"
@@ -19,7 +20,7 @@ namespace {
 constexpr std::string_view kWatching = "nvml";
 constexpr uint64_t kShortestPauseMilliseconds = 100;
 constexpr uint64_t kLongestPauseMilliseconds = 2000;
-constexpr uint64_t kPausePerCpuTime = 200;  // So it takes at most 0.5% of a core.
+constexpr uint64_t kPausePerCpuTime = 200;  // So it takes about 0.5% of a core.
 constexpr uint64_t kExitWaitMilliseconds = 500;
 constexpr uint64_t kDayMilliseconds = 86'400'000;
 
@@ -38,9 +39,7 @@ void StopBeforeExit() {
 
 class Watcher {
  public:
-  // Returns whether it opened a device, which is slow once.
-  bool Look() {
-    const size_t before = met_.count();
+  void Look() {
     const int count = std::min(CountDevices(), kMostDevices);
     if (count != 0) g_driver_started = true;
     for (int device = 0; device < count; ++device) {
@@ -48,7 +47,6 @@ class Watcher {
       if (!met_[device] && (has_context || FindDeviceMemory(device))) Open(device);
       if (met_[device]) Read(device, has_context);
     }
-    return met_.count() != before;
   }
 
  private:
@@ -97,18 +95,15 @@ void WatchDevices() {
   // NVIDIA's libraries share their blocks with the job's threads, so they get the job's heap.
   const bool was_own = std::exchange(t_is_own_thread, false);
   Watcher watcher;
+  DutyCycle duty(kPausePerCpuTime, kShortestPauseMilliseconds, kLongestPauseMilliseconds);
   while (g_order == kWatch) {
-    const uint64_t began = ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID);
-    bool opened = false;
+    duty.BeginTurn();
     g_reading = 1;
     // A child must not inherit a lock of NVML or of the loader.
-    if (const ForkBlocker blocker; blocker && g_order == kWatch) opened = watcher.Look();
+    if (const ForkBlocker blocker; blocker && g_order == kWatch) watcher.Look();
     g_reading = 0;
     WakeSleepers(g_reading);
-    const uint64_t cost = opened ? 0 : ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID) - began;
-    SleepOn(g_order, kWatch,
-            std::clamp(cost * kPausePerCpuTime / 1000, kShortestPauseMilliseconds,
-                       kLongestPauseMilliseconds));
+    SleepOn(g_order, kWatch, duty.EndTurn());
   }
   t_is_own_thread = was_own;
 }

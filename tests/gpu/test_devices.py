@@ -31,6 +31,11 @@ def test_growth_past_the_hooks_is_seen(job, env):
     assert "--cupti" in finding["advice"]
 
 
+def test_one_slow_reading_does_not_hide_growth(job):
+    run(job, "leak_while_a_reading_stalls")
+    assert [each["cause"] for each in growing(job.report())] == ["unseen-device-memory"]
+
+
 def test_growth_that_cupti_sees_counts_once(job):
     run(job, "leak_past_the_hooks", TFMEMTRACE_CUPTI=1)
     [finding] = job.report()["findings"]

@@ -67,7 +67,9 @@ std::vector<AddressRange> HeapRanges() {
 }  // namespace
 
 KeeperSearch::KeeperSearch()
-    : enabled_(GetSettings().keepers && python::keepers::HasPython()), span_(kFirstSpan) {}
+    : enabled_(GetSettings().keepers && python::keepers::HasPython()),
+      span_(kFirstSpan),
+      looks_(kRunPerPause, kRecordInterval) {}
 
 // A walk may wait for the GIL for any time, so one that is under way keeps its memory.
 KeeperSearch::~KeeperSearch() {
@@ -104,10 +106,9 @@ std::optional<Survivors> KeeperSearch::FindSurvivors(const Ledger& ledger, uint6
     if (pile_up_.Rises(now, span)) longest = span;
   }
   if (longest == 0) return std::nullopt;
-  const uint64_t start = ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID);
+  looks_.BeginTurn();
   Survivors survivors(ledger, now - longest, now - longest / 4, MostTargets());
-  // Looking is held to the same share of the run as walking.
-  next_look_ = now + (ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID) - start) * kRunPerPause / 1000;
+  next_look_ = now + looks_.EndTurn();
   return survivors.pile_up_steadily() ? std::optional(std::move(survivors)) : std::nullopt;
 }
 

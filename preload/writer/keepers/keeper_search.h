@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "preload/base/duty_cycle.h"
 #include "preload/python/keepers/walk.h"
 #include "preload/writer/keepers/pile_up.h"
 #include "preload/writer/keepers/survivors.h"
@@ -64,6 +65,7 @@ class KeeperSearch {
   uint64_t next_look_ = 0;
   uint64_t span_;        // The shortest rise that the next walk needs.
   uint64_t paused_ = 0;  // So far, in microseconds.
+  DutyCycle looks_;      // Held to the same share of the run as walks.
   std::unique_ptr<Job> job_;
 };
 

@@ -18,7 +18,6 @@ constexpr uint64_t kUsageMilliseconds = 1000;
 constexpr uint64_t kTightUsageMilliseconds = 150;
 constexpr uint64_t kUsageStepBytes = 64 << 20;
 constexpr uint64_t kLimitMilliseconds = 10'000;
-constexpr uint64_t kHeapMilliseconds = 200;
 
 struct HeapFunctions {
   int (*tcmalloc)(const char*, size_t*);
@@ -103,11 +102,9 @@ const SystemSample& SystemProbe::Sample(uint64_t now, uint64_t own_heap) {
   if (g_heap.glibc != nullptr) {
     sample_.heap = glibc_heap_.Read(now);
   } else if (now >= heap_due_) {
-    // Resting a millisecond for each microsecond of work keeps it to a thousandth of the time.
-    const uint64_t before = ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID);
+    heap_reads_.BeginTurn();
     sample_.heap = ReadHeap();
-    heap_due_ =
-        now + std::max(kHeapMilliseconds, ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID) - before);
+    heap_due_ = now + heap_reads_.EndTurn();
   }
   sample_.profiler = own_heap;
   sample_.python_finalizing = python::IsFinalizing();

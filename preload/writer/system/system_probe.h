@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "preload/base/duty_cycle.h"
 #include "preload/base/next.h"
 #include "preload/writer/system/glibc_heap.h"
 #include "preload/writer/system/memory_limit.h"
@@ -38,6 +39,7 @@ class SystemProbe {
   GlibcHeap glibc_heap_{g_next.code};
   SystemSample sample_;
   uint64_t rss_at_usage_ = 0;
+  DutyCycle heap_reads_{/*pause_per_work=*/1000, /*shortest=*/200};
   uint64_t heap_due_ = 0;
   uint64_t usage_due_ = 0;
   uint64_t limit_due_ = 0;

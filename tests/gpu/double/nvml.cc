@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 
 #include "tests/gpu/double/driver.h"
 
@@ -30,6 +31,7 @@ struct Process {
 
 std::atomic<int> g_users = 0;
 std::atomic<int> g_readings = 0;
+std::atomic<bool> g_stalls = false;
 
 int DeviceOf(void* handle) { return static_cast<int>(reinterpret_cast<uintptr_t>(handle) - 1); }
 
@@ -70,11 +72,17 @@ int nvmlDeviceGetComputeRunningProcesses_v3(void* handle, unsigned* count, Proce
   if (others != 0) processes[(*count)++] = {kOtherPid, others};
   processes[(*count)++] = {static_cast<unsigned>(pid != nullptr ? std::atoi(pid) : getpid()),
                            cuda_double::BytesInUse(DeviceOf(handle)) - others};
+  if (g_stalls.exchange(false)) {
+    for (const clock_t end = clock() + CLOCKS_PER_SEC / 50; clock() < end;) continue;
+  }
   ++g_readings;
   return 0;
 }
 
 // For tests that must wait until a device has been read.
 int NvmlDoubleReadings() { return g_readings; }
+
+// The next reading takes 20 ms of CPU time, as when the host holds up a virtual machine.
+void NvmlDoubleStall() { g_stalls = true; }
 
 }  // extern "C"

@@ -43,6 +43,13 @@ def leak_past_the_hooks():
         assert allocate(hidden.cudaMalloc, 4)
 
 
+def leak_while_a_reading_stalls():
+    for step in steps():
+        assert allocate(hidden.cudaMalloc, 4)
+        if step == 25:
+            ctypes.CDLL("libnvidia-ml.so.1").NvmlDoubleStall()
+
+
 def leak_in_sight():
     for _ in steps():
         assert allocate(hooked.cudaMalloc, 2)
