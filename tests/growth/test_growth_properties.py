@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pytest
 from handwritten import LEAK_LINE, growing_lines
-from harness import growing
+from harness import MIB, growing
 from shapes import BOUNDED, LEAKS, WORKING_SETS, even, kept
 from simulation import NEVER, Run, blocks, joined
 
@@ -51,6 +51,18 @@ def test_a_working_set_hides_no_leak_on_its_own_line_or_another(tmp_path, swing,
         assert finding["location"]["line"] == LEAK_LINE
         assert finding["bytes_per_second"] == pytest.approx(leak.size.sum() / 600, rel=0.35)
         assert finding["bytes"] == pytest.approx(leak.size.sum(), rel=0.4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_block_that_grows_counts_beside_the_blocks_that_stay(tmp_path, seed):
+    rng = seeded("both", seed)
+    born = np.linspace(0, 1, 100)
+    latest = blocks(born, np.append(born[1:] + 1e-6, NEVER), 200 * MIB * born + 1)
+    spikes = rng.random(30)
+    copies = blocks(spikes, spikes + 0.008, 300 * MIB)
+    (finding,) = growing(Run().report(tmp_path, rng, joined(kept(100), latest, copies)))
+    assert finding["bytes_per_second"] == pytest.approx(300 * MIB / 600, rel=0.15)
+    assert finding["bytes"] == pytest.approx(300 * MIB, rel=0.15)
 
 
 @pytest.mark.parametrize("shape", BOUNDED)

@@ -83,19 +83,31 @@ class Search {
 
   // One spike hides all that came before it from a sharp outline. A rise that has been proven began
   // earlier if a blurred floor rises at the same rate from there.
-  void Backdate(double blur) {
-    const double onset = std::ranges::lower_bound(curve_, best_.onset, {}, &Reading::point)->work;
-    if (onset <= from_ + blur) return;
-    const Outline floor{FloorOf(curve_, blur), blur};
+  void Backdate(const Outline& floor) {
+    const double onset = WorkAt(best_.onset);
+    if (onset <= from_ + floor.blur) return;
     for (const size_t start : WindowStarts(floor.curve, from_)) {
       const Rise rise(std::span(floor.curve).subspan(start));
-      if (rise.IsClear(demands_.least) && rise.Onset().work + blur < onset &&
+      if (rise.IsClear(demands_.least) && rise.Onset().work + floor.blur < onset &&
           KeepsOn(rise, floor, kChance) &&
           std::abs(rise.height() / (rise.Top().seconds - rise.Onset().seconds) - best_.rate) <=
               kMargin * best_.rate) {
         best_.onset = rise.Onset().point;
         return;
       }
+    }
+  }
+
+  // Old bytes leave out a block that is replaced by ever larger ones. The floor has that too, so it
+  // gives the size and the rate if it has risen clearly faster for the same time.
+  void AddYoungGrowth(const Outline& floor) {
+    const size_t start = IndexAt(floor.curve, WorkAt(best_.rate_from));
+    if (start + 1 >= floor.curve.size()) return;
+    const Rise rise(std::span(floor.curve).subspan(start));
+    if (rise.IsClear(demands_.least) && Differs(rise, floor) &&
+        rise.Rate() > (1 + kMargin) * best_.rate) {
+      best_.rate = rise.Rate();
+      best_.lasting = Lasting(rise, floor);
     }
   }
 
@@ -153,27 +165,37 @@ class Search {
     if (shape < best_.shape || (shape == best_.shape && recent <= best_.recent)) return;
     const size_t onset = PointOf(rise.Onset(), outline);
     best_ = {shape, onset, onset, PointOf(rise.Top(), outline), best_.seen, rise.Rate(), recent};
-    const Reading& end = curve_.back();
-    const double lag = end.seconds - rise.End().seconds + outline.delay;
-    best_.lasting =
-        outline.is_ceiling ? end.value : std::min(end.value, rise.End().value + best_.rate * lag);
+    best_.lasting = Lasting(rise, outline);
     if (decay_) best_.limit = curve_.back().value + decay_->RemainingAfter(curve_.back().work);
     standstill_ = rise.LongestStandstill();
   }
 
-  // Lepski's method: a narrower window gives the rate if it differs by more than its own error.
+  double Lasting(const Rise& rise, const Outline& outline) const {
+    const Reading& end = curve_.back();
+    const double lag = end.seconds - rise.End().seconds + outline.delay;
+    return outline.is_ceiling ? end.value
+                              : std::min(end.value, rise.End().value + rise.Rate() * lag);
+  }
+
+  // Whether it is growth too, at a rate that differs from the best by more than its own error.
+  bool Differs(const Rise& rise, const Outline& outline) const {
+    return !rise.HasStopped() && KeepsOn(rise, outline, kChance) &&
+           std::abs(rise.Rate() - best_.rate) > kSigmas * rise.RateError() &&
+           rise.Top().seconds - rise.Onset().seconds >= demands_.seconds;
+  }
+
+  // Lepski's method: a narrower window gives the rate if it differs.
   void Refine(const Rise& rise, const Outline& outline) {
     const double length = rise.Top().work - rise.Onset().work;
-    if (length < kOverGiveback * standstill_ || rise.HasStopped() ||
-        !KeepsOn(rise, outline, kChance) ||
-        std::abs(rise.Rate() - best_.rate) <= kSigmas * rise.RateError() ||
-        rise.Top().seconds - rise.Onset().seconds < demands_.seconds) {
-      return;
-    }
+    if (length < kOverGiveback * standstill_ || !Differs(rise, outline)) return;
     best_.rate_from = PointOf(rise.Onset(), outline);
     if (rise.Rate() > 2 * best_.rate) best_.onset = best_.rate_from;  // Little came before it.
     best_.rate = rise.Rate();
     standstill_ = rise.LongestStandstill();
+  }
+
+  double WorkAt(size_t point) const {
+    return std::ranges::lower_bound(curve_, point, {}, &Reading::point)->work;
   }
 
   size_t PointOf(const Reading& reading, const Outline& outline) const {
@@ -214,8 +236,12 @@ Trend FindTrend(const Curve& curve, const Demands& demands, std::span<const OldB
           {is_ceiling ? CeilingOf(curve, width) : FloorOf(curve, width), width, 0, is_ceiling});
     }
   }
-  for (int halvings = 5; halvings >= 2 && search.best().shape == Trend::kGrowing; --halvings)
-    search.Backdate(search.Span() * std::exp2(-halvings));
+  for (int halvings = 5; halvings >= 2 && search.best().shape == Trend::kGrowing; --halvings) {
+    const double width = search.Span() * std::exp2(-halvings);
+    const Outline floor{FloorOf(curve, width), width};
+    search.AddYoungGrowth(floor);
+    search.Backdate(floor);
+  }
   return search.best();
 }
 
