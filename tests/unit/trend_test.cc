@@ -1,6 +1,8 @@
 // Judges simulated owners many times over, as sampling and chance would show them.
 #include "tools/analysis/trend/trend.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -193,6 +195,14 @@ TEST_CASE("a sawtooth is not growth, wherever the run ends") {
     CHECK(Growing({Sawtooth(100, teeth)}) <= (teeth < 30 ? 0 : 0.01));
     CHECK(ShareJudged(Trend::kUnproven, {Sawtooth(100, teeth)}) <= 0.02);
   }
+}
+
+TEST_CASE("teeth that were given back are no steps of the last one") {
+  const std::array starts = {0.0, 0.13, 0.21, 0.31, 0.42, 0.53, 0.62, 0.72, 0.79};
+  const Curve curve = Exactly([&](double time) {
+    return 230 * (time - *std::prev(std::ranges::upper_bound(starts, time)));
+  });
+  CHECK(TrendOf(curve).shape == Trend::kNone);
 }
 
 TEST_CASE("noise is not growth") {

@@ -65,7 +65,7 @@ bool Rise::IsClear(double least) const {
 }
 
 const Reading& Rise::Onset() const {
-  size_t index = parts_.front();
+  size_t index = parts_.back();
   const double foot = window_.front().value + height() / (4 * kParts);
   while (index > 0 && window_[index].value > foot) --index;
   return window_[index];

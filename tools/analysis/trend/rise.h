@@ -23,7 +23,7 @@ class Rise {
   // The methods below need a rise that is.
   bool IsClear(double least) const;
 
-  const Reading& Onset() const;  // The last reading before it.
+  const Reading& Onset() const;  // The last reading at its foot: what came before was given back.
   const Reading& Top() const { return window_[parts_.back()]; }
   const Reading& End() const { return window_.back(); }
 
