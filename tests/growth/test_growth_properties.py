@@ -53,6 +53,15 @@ def test_a_working_set_hides_no_leak_on_its_own_line_or_another(tmp_path, swing,
         assert finding["bytes"] == pytest.approx(leak.size.sum(), rel=0.4)
 
 
+@pytest.mark.parametrize("swing", WORKING_SETS)
+def test_a_few_uneven_steps_show_in_the_old_bytes_of_a_line_that_swings(tmp_path, swing):
+    rng = seeded(swing)
+    leak = blocks([0.02, 0.1, 0.22, 0.55, 0.72], NEVER, 3 * MIB)
+    assert growing_lines(Run().report(tmp_path, rng, leak)) == [LEAK_LINE]
+    hidden = joined(leak, WORKING_SETS[swing](rng))
+    assert growing_lines(Run().report(tmp_path, rng, hidden)) == [LEAK_LINE]
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_block_that_grows_counts_beside_the_blocks_that_stay(tmp_path, seed):
     rng = seeded("both", seed)

@@ -16,10 +16,17 @@ using namespace trend;
 // One way to look at a curve: its floor, its ceiling or its old bytes.
 struct Outline {
   Curve curve;
+  double range = 0;  // Of the bytes that it outlines.
   double blur = 0;   // The work over which it hides swings.
   double delay = 0;  // The work by which it lags behind the curve.
   bool is_ceiling = false;
 };
+
+double RangeOf(const Curve& curve) {
+  Envelope all(curve.front().value);
+  for (const Reading& reading : std::span(curve).subspan(1)) all.Include(reading.envelope);
+  return all.high - all.low;
+}
 
 // Windows end where the curve ends. They start ever later, at first by little to get past a load.
 std::vector<size_t> WindowStarts(const Curve& curve, double from) {
@@ -63,9 +70,6 @@ class Search {
   Search(const Curve& curve, const Demands& demands)
       : curve_(curve), demands_(demands), from_(curve.front().work) {
     best_.seen = curve.back().point;
-    Envelope all(curve.front().value);
-    for (const Reading& reading : std::span(curve).subspan(1)) all.Include(reading.envelope);
-    range_ = all.high - all.low;
   }
 
   double Span() const { return curve_.back().work - curve_.front().work; }
@@ -154,7 +158,7 @@ class Search {
     }
     // Any series that varies sets a record now and then. Each step between the first and the last
     // is within d of their line with a chance of about 2d.
-    const bool may_be_records = outline.is_ceiling || 2 * rise.AboveFirstStep() < range_;
+    const bool may_be_records = outline.is_ceiling || 2 * rise.AboveFirstStep() < outline.range;
     const double by_chance = std::pow(chance, 1.0 / (rise.Steps() - 2)) / 2;
     return rise.Crookedness() <= (may_be_records ? std::min(by_chance, kMargin) : kMargin);
   }
@@ -205,7 +209,6 @@ class Search {
 
   const Curve& curve_;
   const Demands& demands_;
-  double range_ = 0;
   double from_;  // The curve was seen to stop rising here.
   double last_tooth_ = std::numeric_limits<double>::infinity();  // Where it began.
   std::optional<Decay> decay_;
@@ -221,24 +224,25 @@ Trend FindTrend(const Curve& curve, const Demands& demands, std::span<const OldB
   Search search(curve, demands);
   const auto [lowest, highest] = std::ranges::minmax(curve, {}, &Reading::value);
   if (highest.value - lowest.value < demands.least) return search.best();
-  search.Look({FloorOf(curve, 0)});
+  const double range = RangeOf(curve);
+  search.Look({FloorOf(curve, 0), range});
   for (const OldBytes& bytes : old) {
     const Reading& middle =
         bytes.curve[IndexAt(bytes.curve, curve.back().work - search.Span() / 2)];
     const bool stay = bytes.freed < kMostOldFreed * (bytes.curve.back().value - middle.value);
-    if (stay) search.Look({bytes.curve, bytes.age, bytes.age});
+    if (stay) search.Look({bytes.curve, RangeOf(bytes.curve), bytes.age, bytes.age});
   }
   for (const bool is_ceiling : {false, true}) {
     for (int halvings = 5; halvings >= 2; --halvings) {
       if (search.best().shape == Trend::kGrowing || (is_ceiling && !demands.peaks)) break;
       const double width = search.Span() * std::exp2(-halvings);
-      search.Look(
-          {is_ceiling ? CeilingOf(curve, width) : FloorOf(curve, width), width, 0, is_ceiling});
+      search.Look({is_ceiling ? CeilingOf(curve, width) : FloorOf(curve, width), range, width, 0,
+                   is_ceiling});
     }
   }
   for (int halvings = 5; halvings >= 2 && search.best().shape == Trend::kGrowing; --halvings) {
     const double width = search.Span() * std::exp2(-halvings);
-    const Outline floor{FloorOf(curve, width), width};
+    const Outline floor{FloorOf(curve, width), range, width};
     search.AddYoungGrowth(floor);
     search.Backdate(floor);
   }
