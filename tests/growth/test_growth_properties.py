@@ -74,6 +74,24 @@ def test_a_block_that_grows_counts_beside_the_blocks_that_stay(tmp_path, seed):
     assert finding["bytes"] == pytest.approx(300 * MIB, rel=0.15)
 
 
+@pytest.mark.parametrize("epochs", [10.02, 10.3, 10.98])
+def test_peaks_that_rise_have_the_size_of_the_latest_wherever_the_run_ends(tmp_path, epochs):
+    born = np.linspace(0, 1, 3000, endpoint=False)
+    epoch = np.floor(born * epochs)
+    held = blocks(born, (epoch + 1) / epochs, (epoch + 5) * 100_000)
+    (finding,) = growing(Run().report(tmp_path, seeded(epochs), held))
+    assert finding["bytes"] == pytest.approx(
+        max(np.bincount(epoch.astype(int), held.size)), rel=0.1
+    )
+
+
+@pytest.mark.parametrize("freed", [0.993, 0.996, 0.999])
+def test_a_leak_that_was_freed_just_before_a_kill_has_the_size_that_it_had(tmp_path, freed):
+    born = np.linspace(0, freed, 200, endpoint=False)
+    (finding,) = growing(Run().report(tmp_path, seeded(freed), blocks(born, freed, MIB)))
+    assert finding["bytes"] == pytest.approx(200 * MIB, rel=0.05)
+
+
 @pytest.mark.parametrize("shape", BOUNDED)
 @pytest.mark.parametrize("has_history", [True, False])
 def test_a_leak_above_the_stated_bound_is_never_steady(tmp_path, shape, has_history):

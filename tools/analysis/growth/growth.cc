@@ -41,6 +41,7 @@ std::optional<Finding> FindPlateau(const Process& process, const Owner& owner,
   judgement.onset = judgement.rate_from = 0;
   judgement.top = FullFrom(series, judgement.seen);
   judgement.rate = 0;
+  judgement.peak.reset();
   const std::vector<Point>& points = process.trace.points;
   const size_t end =
       series.back().bytes >= series[judgement.seen].bytes ? points.size() - 1 : judgement.seen;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace tfmemtrace {
 namespace {
@@ -63,10 +64,12 @@ OldBytes OlderThan(uint32_t age_class, const Process& process, const Owner& owne
       level = level + Level{.bytes = change.gained, .allocated = change.freed};
     }
   }
+  std::partial_sum(series.begin(), series.end(), series.begin());
   for (size_t point = 0; point < series.size(); ++point) {
-    if (point != 0) series[point] = series[point] + series[point - 1];
     const Level& all = owner.series[point];
-    series[point].variance = series[point].bytes * all.variance / std::max(all.bytes, 1.0);
+    Level& old = series[point];
+    old.bytes = std::min(old.bytes, all.bytes);  // Ages learn of a free only at the next census.
+    old.variance = old.bytes * all.variance / std::max(all.bytes, 1.0);
   }
   const Window busy{process.work.first, std::min(process.effort.busy.last, process.last_busy)};
   const Level late = series[busy.last] - series[process.clock.PointWithin(busy, 0.5)];

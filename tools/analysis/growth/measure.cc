@@ -51,11 +51,11 @@ std::optional<Verdict> VerdictOf(const Process& process, const OwnerKey& owner,
 
 Finding Measure(const Process& process, const Owner& owner, Verdict verdict,
                 const Judgement& judgement) {
+  const size_t seen = judgement.peak.value_or(judgement.seen);
   // Neither a set-up nor a working set on the same line is part of the leak.
-  const Level unmoved = verdict != Verdict::kPlateau
-                            ? Unmoved(process, owner, {judgement.onset, judgement.seen})
-                            : Level();
-  Level level = owner.series[judgement.seen] - unmoved;
+  const Level unmoved =
+      verdict != Verdict::kPlateau ? Unmoved(process, owner, {judgement.onset, seen}) : Level();
+  Level level = owner.series[seen] - unmoved;
   const double lasting = judgement.lasting - unmoved.bytes;
   if (const double share = lasting / level.bytes;
       verdict == Verdict::kGrowing && share > 0 && share < 1 - trend::kMargin) {
@@ -67,7 +67,7 @@ Finding Measure(const Process& process, const Owner& owner, Verdict verdict,
                   .series = owner.series,
                   .onset = judgement.onset,
                   .rise = {judgement.rate_from, judgement.top},
-                  .seen = judgement.seen,
+                  .seen = seen,
                   .bytes = level.bytes,
                   .bytes_error = 2 * level.Sigma(),
                   .bytes_per_second = judgement.rate};
@@ -83,12 +83,12 @@ Finding Measure(const Process& process, const Owner& owner, Verdict verdict,
   for (const uint32_t site : owner.sites) {
     const LevelTrack& levels = process.trace.sites[site].levels;
     const double before = verdict != Verdict::kPlateau ? levels.At(from).bytes : 0;
-    const double rise = levels.At(judgement.seen).bytes - before;
+    const double rise = levels.At(seen).bytes - before;
     if (rise > 0) finding.sites.push_back({site, rise});
   }
   std::ranges::stable_sort(finding.sites, std::greater(), &Holding::bytes);
-  const Filling filling = FillingOf(process, owner, {from, judgement.seen});
-  if (filling.left > 0 && 2 * filling.written > Gain(owner.series, {from, judgement.seen}))
+  const Filling filling = FillingOf(process, owner, {from, seen});
+  if (filling.left > 0 && 2 * filling.written > Gain(owner.series, {from, seen}))
     finding.room_left = filling.left;
   return finding;
 }

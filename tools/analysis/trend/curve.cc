@@ -15,7 +15,10 @@ Reading Moved(const Reading& at, const Reading& source, double value) {
 Curve FloorOf(const Curve& curve, double width) {
   Curve floor;
   for (size_t i = 0; i + 1 < curve.size() && curve[i].work + width <= curve.back().work; ++i) {
-    const size_t last = std::max(i + 1, IndexAt(curve, curve[i].work + width));
+    // The final one reaches to the end, or it could miss a fall there.
+    const bool is_final = curve[i + 1].work + width > curve.back().work;
+    const size_t last =
+        is_final ? curve.size() - 1 : std::max(i + 1, IndexAt(curve, curve[i].work + width));
     size_t lowest = i + 1;
     for (size_t next = i + 2; next <= last; ++next) {
       if (curve[next].envelope.low < curve[lowest].envelope.low) lowest = next;

@@ -164,21 +164,27 @@ class Search {
   }
 
   void Offer(Trend::Shape shape, const Rise& rise, const Outline& outline) {
-    const double middle = curve_.front().work + Span() / 2;
-    const double recent = rise.height() - rise.HeightAt(middle);
+    const double end = curve_.back().work;
+    const double recent = rise.height() - rise.HeightAt(end - Span() / 2);
     if (shape < best_.shape || (shape == best_.shape && recent <= best_.recent)) return;
     const size_t onset = PointOf(rise.Onset(), outline);
     best_ = {shape, onset, onset, PointOf(rise.Top(), outline), best_.seen, rise.Rate(), recent};
-    best_.lasting = Lasting(rise, outline);
-    if (decay_) best_.limit = curve_.back().value + decay_->RemainingAfter(curve_.back().work);
+    if (outline.is_ceiling) {
+      const auto latest = std::span(curve_).subspan(IndexAt(curve_, end - outline.blur));
+      const Reading& peak = *std::ranges::max_element(latest, {}, &Reading::value);
+      best_.peak = peak.point;
+      best_.lasting = peak.value;
+    } else {
+      best_.lasting = Lasting(rise, outline);
+    }
+    if (decay_) best_.limit = curve_.back().value + decay_->RemainingAfter(end);
     standstill_ = rise.LongestStandstill();
   }
 
   double Lasting(const Rise& rise, const Outline& outline) const {
     const Reading& end = curve_.back();
     const double lag = end.seconds - rise.End().seconds + outline.delay;
-    return outline.is_ceiling ? end.value
-                              : std::min(end.value, rise.End().value + rise.Rate() * lag);
+    return std::min(end.value, rise.End().value + rise.Rate() * lag);
   }
 
   // Whether it is growth too, at a rate that differs from the best by more than its own error.

@@ -2,6 +2,7 @@
 // docs/reading-a-report.md explains it.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "tools/analysis/trend/curve.h"
@@ -28,6 +29,9 @@ struct Trend {
   double recent = 0;   // What it gained in the later half of the curve.
   double lasting = 0;  // Its value at the end, without what comes and goes.
   double limit = 0;
+
+  // If it is the peaks that rise, the point of the latest. The curve may end in a trough.
+  std::optional<size_t> peak;
 };
 
 // The part of a curve's bytes that has reached some age.
