@@ -62,7 +62,6 @@ constexpr uintptr_t kLockAndFlags = 16;
 constexpr int kAttemptsPerList = 8;
 constexpr int kSearches = 20;
 constexpr int kChunksPerRead = 4096;  // Some milliseconds, so that the ring does not wait long.
-constexpr uint64_t kCensusMilliseconds = 200;
 // A smaller free chunk is taken to be resident, which saves a system call.
 constexpr uint64_t kProbedChunk = 64 << 10;
 
@@ -260,20 +259,18 @@ uintptr_t FreeChunkCensus::FinishArena() {
   return arena_ = load(offsetof(Arena, next)) + kLockAndFlags;
 }
 
-bool GlibcHeap::PacedCensus::Advance(uintptr_t main_arena, uint64_t now) {
-  if (now < due) return false;
+bool GlibcHeap::PacedCensus::Advance(uintptr_t main_arena, uint64_t now, uint64_t resident) {
+  if (!pace.IsDue(now, resident)) return false;
   const uint64_t before = ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID);
   const auto result = census.Advance(main_arena, kChunksPerRead);
   cpu_microseconds += ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID) - before;
   if (!result) return false;
   last = result;
-  // The work takes a 2000th of the time, or up to a 100th while a short run needs fresh figures.
-  const uint64_t work = std::exchange(cpu_microseconds, 0);
-  due = now + std::max(kCensusMilliseconds, std::clamp(now / 4, work / 10, work * 2));
+  pace.Rest(now, std::exchange(cpu_microseconds, 0), resident);
   return true;
 }
 
-HeapTotals GlibcHeap::Read(uint64_t now) {
+HeapTotals GlibcHeap::Read(uint64_t now, uint64_t resident) {
   // A search can miss while the heap changes.
   if (mapped_total_ == 0 && searches_ < kSearches) {
     ++searches_;
@@ -282,10 +279,12 @@ HeapTotals GlibcHeap::Read(uint64_t now) {
     if (main_arena_ != 0) mapped_total_ = FindMappedTotal(data, main_arena_);
   }
   if (main_arena_ == 0) return {};
-  small_.Advance(main_arena_, now);
-  if (large_.Advance(main_arena_, now) && small_.last) {
+  small_.Advance(main_arena_, now, resident);
+  const bool has_new_size = large_.Advance(main_arena_, now, resident);
+  if (large_.last && small_.last) {
     const uint64_t arenas = large_.last->arenas;
-    totals_.in_use = arenas - std::min(arenas, large_.last->free + small_.last->free);
+    const uint64_t free = large_.last->free + small_.last->free;
+    if (has_new_size) totals_.in_use = arenas - std::min(arenas, free);
     totals_.free = std::min(arenas, large_.last->resident + small_.last->resident);
   }
   const bool known = mapped_total_ != 0 && totals_.in_use != 0;

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "preload/base/loaded_code.h"
+#include "preload/writer/system/census_pace.h"
 
 namespace tfmemtrace {
 
@@ -59,17 +60,17 @@ class GlibcHeap {
 
   // Does a bounded share of the walk, if one is due, and returns the latest totals. They are 0 if
   // the heap has an unknown layout, or a sandbox forbids the reads.
-  HeapTotals Read(uint64_t now);
+  HeapTotals Read(uint64_t now, uint64_t resident);
 
  private:
   // Small chunks are most of the work, and large ones most of the bytes. So each has its own pace.
   struct PacedCensus {
-    bool Advance(uintptr_t main_arena, uint64_t now);
+    bool Advance(uintptr_t main_arena, uint64_t now, uint64_t resident);
 
     FreeChunkCensus census;
     std::optional<FreeChunkCensus::Result> last = {};
     uint64_t cpu_microseconds = 0;
-    uint64_t due = 0;
+    CensusPace pace = {};
   };
 
   CodeRange libc_;

@@ -100,7 +100,7 @@ const SystemSample& SystemProbe::Sample(uint64_t now, uint64_t own_heap) {
     usage_due_ = now + (is_tight ? kTightUsageMilliseconds : kUsageMilliseconds);
   }
   if (g_heap.glibc != nullptr) {
-    sample_.heap = glibc_heap_.Read(now);
+    sample_.heap = glibc_heap_.Read(now, sample_.rss - sample_.rss_files);
   } else if (now >= heap_due_) {
     heap_reads_.BeginTurn();
     sample_.heap = ReadHeap();
