@@ -51,6 +51,8 @@ def test_what_a_tape_holds_in_the_frames_of_kept_exceptions_is_part_of_their_fin
             with tf.GradientTape() as tape:
                 loss = tf.reduce_sum(tf.square(weights + 1))
                 loss += tf.reduce_sum(tf.square(weights + 2))
+                for _ in range(10):
+                    loss = tf.sin(tf.cos(loss))
             raise ValueError(float(loss))
         for _ in range(200):
             try:
@@ -64,6 +66,9 @@ def test_what_a_tape_holds_in_the_frames_of_kept_exceptions_is_part_of_their_fin
     assert first["cause"] == "exceptions-kept"
     assert first["bytes"] == pytest.approx(200 * 5 * 256 * 256 * 4, rel=0.2)
     assert first["memory"] not in [finding["memory"] for finding in others]
+    # The tape's own records are in the heap, which is another memory if tensors are in a pool.
+    expected = set() if first["memory"] == "host" else {"exceptions-kept"}
+    assert {finding["cause"] for finding in others} == expected
 
 
 @pytest.mark.heavy

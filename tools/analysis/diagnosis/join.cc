@@ -63,6 +63,19 @@ bool IsKeptByCall(const Finding& calls, const Finding& other) {
          std::ranges::any_of(calls.Lines(), is_in_function);
 }
 
+// Findings in two memories stay apart, as each has its own limit. Their cause is still one.
+void ShareCauseOfCalls(std::vector<Finding>& findings) {
+  for (Finding& other : findings) {
+    const auto calls = std::ranges::find_if(findings, [&](const Finding& finding) {
+      return finding.HasRate() && other.HasRate() && IsKeptByCall(finding, other);
+    });
+    if (calls == findings.end()) continue;
+    std::vector<Fact> facts = std::move(other.diagnosis.facts);
+    other.diagnosis = calls->diagnosis;
+    other.diagnosis.facts = std::move(facts);
+  }
+}
+
 }  // namespace
 
 Finding Excerpt(const Finding& whole, std::span<const Finding> parts) {
@@ -96,6 +109,7 @@ void JoinByCause(std::vector<Finding>& findings) {
   JoinFindings(findings, [](const Finding& one, const Finding& other) {
     return one.diagnosis.scope == Scope::kAnyLine && one.diagnosis.cause == other.diagnosis.cause;
   });
+  ShareCauseOfCalls(findings);
   std::stable_partition(findings.begin(), findings.end(), std::not_fn(IsOfStacks));
   JoinFindings(findings, HasStarted);
   for (Finding& finding : findings) {
