@@ -184,3 +184,14 @@ def test_a_busy_start_does_not_hide_the_line_that_opens_sessions(trace):
     for chunk in chunks[1:-1]:
         chunk.ticks[0].counts.add(kind="LIVE_SESSIONS", frame=2, change=1)
     assert growing_lines(report(trace(chunks))) == [LEVEL_LINE]
+
+
+@pytest.mark.parametrize(("seconds", "causes"), [(1, ["last-allocation"]), (8, [])])
+def test_a_line_that_never_touches_its_blocks_has_no_surge_at_a_kill(trace, seconds, causes):
+    run = Recording(definitions()).work(9 - seconds, SCRIPT, churns=MIB)
+    start = len(run.chunks)
+    run.work(seconds, SCRIPT, keeps=60 * MIB, churns=MIB)
+    for number, chunk in enumerate(run.chunks[start:], 1):
+        chunk.ticks[0].untouched.add(site=SCRIPT, kib=60 * number * 1024)
+        chunk.ticks[0].system.rss -= 60 * number * 1024
+    assert [each["cause"] for each in growing(report(trace(run.chunks)))] == causes

@@ -60,12 +60,11 @@ std::optional<Finding> FindSurge(const Process& process, const Owner& owner) {
   const size_t first = process.clock.PointBefore(process.clock[last] - kSurgeSeconds);
   const double before = first != last ? Highest(owner.series, {0, first}) : 0;
   // What it had no time to touch counts too.
-  const double untouched =
-      std::max(0.0, UntouchedOf(process, owner, last) -
-                        (first != last ? UntouchedOf(process, owner, first) : 0));
+  const double never_touched = first != last ? UntouchedOf(process, owner, first) : 0;
+  const double untouched = std::max(0.0, UntouchedOf(process, owner, last) - never_touched);
   const double surge = owner.series[last].bytes + untouched - before;
-  if (surge < std::max(kLeastSurge, kLeastSurgeShare * process.ram[last].bytes))
-    return std::nullopt;
+  const double all = process.ram[last].bytes + never_touched;
+  if (surge < std::max(kLeastSurge, kLeastSurgeShare * all)) return std::nullopt;
   Finding finding = Measure(process, owner, Verdict::kGrowing,
                             {{Trend::kGrowing, first, first, last, last, surge / kSurgeSeconds}});
   finding.sudden = true;
