@@ -85,11 +85,17 @@ def test_peaks_that_rise_have_the_size_of_the_latest_wherever_the_run_ends(tmp_p
     )
 
 
-@pytest.mark.parametrize("freed", [0.993, 0.996, 0.999])
-def test_a_leak_that_was_freed_just_before_a_kill_has_the_size_that_it_had(tmp_path, freed):
-    born = np.linspace(0, freed, 200, endpoint=False)
-    (finding,) = growing(Run().report(tmp_path, seeded(freed), blocks(born, freed, MIB)))
-    assert finding["bytes"] == pytest.approx(200 * MIB, rel=0.05)
+@pytest.mark.parametrize("ticks", [50, 400])
+def test_a_leak_that_was_freed_just_before_a_kill_has_the_size_that_it_had(tmp_path, ticks):
+    sizes = []
+    for freed in np.linspace(0.9, 0.999, 34):
+        born = np.linspace(0, freed, 200, endpoint=False)
+        again = blocks(np.arange(freed, 1, freed / 200), NEVER, MIB)
+        own = joined(blocks(born, freed, MIB), again)
+        result = Run(ticks=ticks).report(tmp_path, seeded(freed), own)
+        sizes += [finding["bytes"] for finding in growing(result)]
+    assert len(sizes) > 3
+    assert sizes == pytest.approx([200 * MIB] * len(sizes), rel=0.05)
 
 
 @pytest.mark.parametrize("shape", BOUNDED)

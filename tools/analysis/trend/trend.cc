@@ -170,7 +170,9 @@ class Search {
     const size_t onset = PointOf(rise.Onset(), outline);
     best_ = {shape, onset, onset, PointOf(rise.Top(), outline), best_.seen, rise.Rate(), recent};
     if (outline.is_ceiling) {
-      const auto latest = std::span(curve_).subspan(IndexAt(curve_, end - outline.blur));
+      // An envelope reaches back to the reading before its own.
+      const size_t first = std::max<size_t>(IndexAt(curve_, end - outline.blur), 1) - 1;
+      const auto latest = std::span(curve_).subspan(first);
       const Reading& peak = *std::ranges::max_element(latest, {}, &Reading::value);
       best_.peak = peak.point;
       best_.lasting = peak.value;
