@@ -151,8 +151,11 @@ void Ledger::ForEachSlot(const std::function<void(uint32_t)>& visit) const {
   blocks_.ForEach([&](uint32_t slot, const Block&) { visit(slot); });
 }
 
-void Ledger::ForEachMapping(const std::function<void(const Extent&)>& visit) const {
-  for (const auto& [start, mapping] : mappings_) {
+void Ledger::ForEachMapping(const std::function<void(const Extent&)>& visit, uintptr_t from,
+                            uintptr_t to) const {
+  for (auto entry = mappings_.lower_bound(from); entry != mappings_.end() && entry->first < to;
+       ++entry) {
+    const auto& [start, mapping] = *entry;
     const uint64_t size = mapping.end - start;
     visit({mapping.site, start, size, size, mapping.born * kMillisecondsPerBirth});
   }
@@ -276,8 +279,7 @@ Changes Ledger::TakeChanges() {
   return changes;
 }
 
-std::optional<Ages> Ledger::TakeAges(std::span<const Extent> untouched) {
-  if (!census_.IsDue(now_)) return std::nullopt;
+Ages Ledger::TakeAges(std::span<const Extent> untouched) {
   blocks_.ForEach([&](uint32_t, const Block& block) {
     census_.AddLive(block.site->id, AgeOf(block.born), LevelOf(block.size, block.interval).bytes);
   });

@@ -9,7 +9,6 @@
 #include <functional>
 #include <list>
 #include <map>
-#include <optional>
 #include <span>
 #include <unordered_set>
 #include <vector>
@@ -109,7 +108,9 @@ class Ledger {
 
   Extent ExtentAt(uint32_t slot) const;  // Of a live block.
   void ForEachSlot(const std::function<void(uint32_t)>& visit) const;
-  void ForEachMapping(const std::function<void(const Extent&)>& visit) const;  // By address.
+  // Those that start from `from` until before `to`.
+  void ForEachMapping(const std::function<void(const Extent&)>& visit, uintptr_t from = 0,
+                      uintptr_t to = UINTPTR_MAX) const;
 
   // For when an unmapping was lost: better to miss a leak than to invent one.
   void ForgetMappings();
@@ -118,9 +119,9 @@ class Ledger {
 
   // The sites stay valid until the next call.
   Changes TakeChanges();
-  // Nothing, unless a census is due. Call it once the changed sites have their ids.
-  // It leaves out the `untouched` parts of blocks.
-  std::optional<Ages> TakeAges(std::span<const Extent> untouched);
+  bool IsCensusDue() const { return census_.IsDue(now_); }
+  // Call it once the changed sites have their ids. It leaves out the `untouched` parts of blocks.
+  Ages TakeAges(std::span<const Extent> untouched);
   // It visits every block, as a census does.
   uint64_t BytesOlderThan(uint64_t age) const;
 

@@ -347,7 +347,7 @@ void Writer::WriteTick(Cut cut) {
     const uint64_t cpu_time = JobCpuTime();
     if (cpu_time > written_cpu_time_) tick_.cpu_time = written_cpu_time_ = cpu_time;
   }
-  tick_.ages = ledger_.TakeAges(footprint_.untouched_parts());
+  if (ledger_.IsCensusDue()) tick_.ages = ledger_.TakeAges(footprint_.UntouchedParts());
   if (tick_.ages && !GetSettings().sample_interval) {
     const uint64_t work = tick_.time - std::min(tick_.time, last_import_.value_or(0));
     old_bytes_ = ledger_.BytesOlderThan(work / kWorkPerOldAge);

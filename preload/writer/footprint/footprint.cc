@@ -17,12 +17,24 @@ void Footprint::Consume(const void* record) {
     case EventType::kAllocation:
       untouched_.Allocate(As<AllocationEvent>(record).event);
       break;
-    case EventType::kMap:
-      segments_.Map(As<MapEvent>(record).event);
+    case EventType::kHandOff:
+      untouched_.Move(As<HandOffEvent>(record).event.slot);
       break;
-    case EventType::kUnmap:
-      segments_.Unmap(As<UnmapEvent>(record).event);
+    case EventType::kUse:
+      untouched_.Move(As<UseEvent>(record).event.slot);
       break;
+    case EventType::kMap: {
+      const MapEvent& event = As<MapEvent>(record).event;
+      untouched_.Remap(event.start, event.start + event.size);
+      segments_.Map(event);
+      break;
+    }
+    case EventType::kUnmap: {
+      const UnmapEvent& event = As<UnmapEvent>(record).event;
+      untouched_.Remap(event.start, event.start + event.size);
+      segments_.Unmap(event);
+      break;
+    }
     case EventType::kSegment:
       segments_.Add(As<SegmentEvent>(record).event, As<SegmentEvent>(record).stack());
       break;
@@ -38,6 +50,11 @@ void Footprint::Consume(const void* record) {
     default:
       break;
   }
+}
+
+void Footprint::ForgetMappings() {
+  untouched_.Remap(0, UINTPTR_MAX);
+  segments_.ForgetMappings();
 }
 
 void Footprint::Survey(uint64_t now, bool worth_tracing) {

@@ -22,10 +22,10 @@ class Footprint {
   // After a late start.
   void AdoptChildren() { children_.Adopt(); }
 
-  // Takes the events of the ring, but for frees.
+  // Takes the events of the ring, but for frees. Each of these follows the same call of the ledger.
   void Consume(const void* record);
   void Free(uint32_t slot) { untouched_.Free(slot); }
-  void ForgetMappings() { segments_.ForgetMappings(); }
+  void ForgetMappings();
 
   // Before a tick. A process that is not `worth_tracing` is spared the costly looks.
   void Survey(uint64_t now, bool worth_tracing);
@@ -37,7 +37,7 @@ class Footprint {
 
   // Call it once the live sites have their ids.
   BytesBySite TakeUntouched(uint64_t now) { return untouched_.TakeChanges(now, HasForked()); }
-  std::span<const Extent> untouched_parts() const { return untouched_.parts(); }
+  std::vector<Extent> UntouchedParts() const { return untouched_.Parts(); }
   uint64_t children_bytes() const { return children_.unrecorded_bytes(); }
 
  private:

@@ -43,20 +43,27 @@ class Pacer {
   // returns whether the item has changed, and must not erase any.
   template <typename Items, typename Item, typename Look>
   void Run(uint64_t now, Items& items, Backoff Item::*backoff, Look look) {
-    credit_ = std::min<int64_t>(credit_ + (now - last_) * kMicrosecondsPerMillisecond, kBurst);
-    last_ = now;
     std::vector<Item*> due;
     for (auto& [key, item] : items) {
       if ((item.*backoff).due() <= now) due.push_back(&item);
     }
     std::ranges::sort(due, {}, [&](Item* item) { return (item->*backoff).due(); });
     for (Item* item : due) {
-      const bool is_free = first_ == FirstLook::kAtOnce && (item->*backoff).is_new();
-      if (!is_free && credit_ <= 0) return;
-      const uint64_t start = is_free ? 0 : ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID);
-      (item->*backoff).Looked(now, look(*item));
-      if (!is_free) credit_ -= ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+      if (!Try(now, item->*backoff, [&] { return look(*item); })) return;
     }
+  }
+
+  // One such look. False if it has to wait.
+  template <typename Look>
+  bool Try(uint64_t now, Backoff& backoff, Look look) {
+    credit_ = std::min<int64_t>(credit_ + (now - last_) * kMicrosecondsPerMillisecond, kBurst);
+    last_ = now;
+    const bool is_free = first_ == FirstLook::kAtOnce && backoff.is_new();
+    if (!is_free && credit_ <= 0) return false;
+    const uint64_t start = is_free ? 0 : ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID);
+    backoff.Looked(now, look());
+    if (!is_free) credit_ -= ClockMicroseconds(CLOCK_THREAD_CPUTIME_ID) - start;
+    return true;
   }
 
  private:

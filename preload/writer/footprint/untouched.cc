@@ -1,5 +1,7 @@
 #include "preload/writer/footprint/untouched.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "preload/channel/channel.h"
@@ -10,55 +12,84 @@ void UntouchedPages::Allocate(const AllocationEvent& event) {
   if (event.size < kLargeBlockBytes || event.origin.memory != kHostMemory) return;
   // If the block has been freed since, its FreeEvent is on the way.
   if (const uintptr_t address = g_channel.addresses.KeyAt(event.slot); address != 0) {
-    blocks_.insert_or_assign(event.slot, Block{{address, event.size}});
+    blocks_.Insert(event.slot, {ledger_.ExtentAt(event.slot), {address, event.size}});
   }
 }
 
-// The ledger splits and moves them. It lists them by address, so one pass brings ours in line.
-void UntouchedPages::FollowMappings() {
-  auto known = mappings_.begin();
-  ledger_.ForEachMapping([&](const Extent& mapping) {
-    while (known != mappings_.end() && known->first < mapping.start) known = mappings_.erase(known);
-    const bool is_same = known != mappings_.end() && known->first == mapping.start &&
-                         known->second.range.end() == mapping.start + mapping.size;
-    if (!is_same) {
-      known =
-          mappings_.insert_or_assign(known, mapping.start, Block{{mapping.start, mapping.size}});
-    }
-    ++known;
-  });
-  mappings_.erase(known, mappings_.end());
+void UntouchedPages::Free(uint32_t slot) {
+  const auto place = blocks_.items().find(slot);
+  if (place == blocks_.items().end()) return;
+  Block block = blocks_.Take(place);
+  Count(block, 0);
+}
+
+void UntouchedPages::Move(uint32_t slot) {
+  const auto place = blocks_.items().find(slot);
+  if (place == blocks_.items().end()) return;
+  const Extent extent = ledger_.ExtentAt(slot);
+  if (extent.site == place->second.extent.site) return;
+  Block block = blocks_.Take(place);
+  // The new site may have no id before the next tick. A first look is sure to come then.
+  if (block.untouched != 0) block.backoff = {};
+  Count(block, 0);
+  block.extent = extent;
+  blocks_.Insert(slot, std::move(block));
+}
+
+// The ledger splits and moves mappings, so it is asked for all that lies where the old ones did.
+void UntouchedPages::Remap(uintptr_t start, uintptr_t end) {
+  const auto& known = mappings_.items();
+  auto place = known.lower_bound(start);
+  if (place != known.begin() && std::prev(place)->second.range.end() > start) --place;
+  while (place != known.end() && place->first < end) {
+    Block old = mappings_.Take(place++);
+    Count(old, 0);
+    start = std::min(start, old.range.start());
+    end = std::max(end, old.range.end());
+  }
+  const auto follow = [&](const Extent& mapping) {
+    mappings_.Insert(mapping.start, {mapping, {mapping.start, mapping.size}});
+  };
+  ledger_.ForEachMapping(follow, start, end);
+}
+
+void UntouchedPages::Count(Block& block, uint64_t untouched) {
+  if (untouched == block.untouched) return;
+  const uint32_t site = block.extent.site->id;
+  uint64_t& sum = sums_[site];
+  written_.try_emplace(site, sum);
+  sum += untouched - std::exchange(block.untouched, untouched);
 }
 
 BytesBySite UntouchedPages::TakeChanges(uint64_t now, bool has_forked) {
-  FollowMappings();
   PageMap map;
   const auto look = [&](Block& block) {
-    const auto size = static_cast<double>(block.range.end() - block.range.start());
-    const double untouched = 1 - block.range.MeasurePrivate(map, has_forked) / size;
-    return std::exchange(block.untouched, untouched) != untouched;
+    const auto size = static_cast<double>(block.extent.size);
+    const double share = 1 - block.range.MeasurePrivate(map, has_forked) / size;
+    const uint64_t before = block.untouched;
+    Count(block, static_cast<uint64_t>(share * block.extent.bytes));
+    return block.untouched != before;
   };
-  block_pacer_.Run(now, blocks_, &Block::backoff, look);
-  mapping_pacer_.Run(now, mappings_, &Block::backoff, look);
+  blocks_.Run(now, look);
+  mappings_.Run(now, look);
 
-  BytesBySite sums;
-  parts_.clear();
-  const auto add = [&](const Block& block, Extent extent) {
-    extent.bytes = static_cast<uint64_t>(block.untouched * extent.bytes);
-    if (extent.bytes == 0) return;
-    sums[extent.site->id] += extent.bytes;
-    parts_.push_back(extent);
-  };
-  for (const auto& [slot, block] : blocks_) add(block, ledger_.ExtentAt(slot));
-  auto followed = mappings_.begin();
-  ledger_.ForEachMapping([&](const Extent& mapping) { add(followed++->second, mapping); });
-
-  BytesBySite changes = sums;
-  for (const auto& [site, bytes] : written_) {
-    if (changes[site] == bytes) changes.erase(site);
+  BytesBySite changes;
+  for (const auto& [site, before] : std::exchange(written_, {})) {
+    const uint64_t sum = sums_[site];
+    if (sum != before) changes[site] = sum;
+    if (sum == 0) sums_.erase(site);
   }
-  written_ = std::move(sums);
   return changes;
+}
+
+std::vector<Extent> UntouchedPages::Parts() const {
+  std::vector<Extent> parts;
+  for (const PacedMap<Block>* all : {&blocks_, &mappings_}) {
+    for (const auto& [key, block] : all->items()) {
+      if (block.untouched != 0) parts.emplace_back(block.extent).bytes = block.untouched;
+    }
+  }
+  return parts;
 }
 
 }  // namespace tfmemtrace

@@ -5,8 +5,9 @@
 
 #include <cstdint>
 #include <map>
+#include <vector>
 
-#include "preload/writer/footprint/pacer.h"
+#include "preload/writer/footprint/paced_map.h"
 #include "preload/writer/ledger.h"
 #include "preload/writer/system/pages.h"
 
@@ -18,32 +19,32 @@ class UntouchedPages {
  public:
   explicit UntouchedPages(const Ledger& ledger) : ledger_(ledger) {}
 
+  // Call each right after the ledger has taken the same event.
   void Allocate(const AllocationEvent& event);
-  void Free(uint32_t slot) {
-    if (!blocks_.empty()) blocks_.erase(slot);
-  }
+  void Free(uint32_t slot);
+  void Move(uint32_t slot);  // It may have another site now.
+  void Remap(uintptr_t start, uintptr_t end);
 
   // The sites whose untouched bytes have changed. Call it once the live sites have their ids.
   BytesBySite TakeChanges(uint64_t now, bool has_forked);
   // As of that call: the blocks that are not all resident, each with the `bytes` that are not.
-  std::span<const Extent> parts() const { return parts_; }
+  std::vector<Extent> Parts() const;
 
  private:
   struct Block {
+    Extent extent;
     ResidentRange range;
-    double untouched = 0;  // As a share of it.
+    uint64_t untouched = 0;  // Of the extent's `bytes`.
     Backoff backoff;
   };
 
-  void FollowMappings();
+  void Count(Block& block, uint64_t untouched);
 
   const Ledger& ledger_;
-  std::map<uint32_t, Block> blocks_;     // By slot.
-  std::map<uintptr_t, Block> mappings_;  // By address.
-  Pacer block_pacer_{Pacer::FirstLook::kAtOnce};
-  Pacer mapping_pacer_{Pacer::FirstLook::kAtOnce};
-  std::vector<Extent> parts_;
-  BytesBySite written_;
+  PacedMap<Block> blocks_{Pacer::FirstLook::kAtOnce};    // By slot.
+  PacedMap<Block> mappings_{Pacer::FirstLook::kAtOnce};  // By address.
+  BytesBySite sums_;
+  BytesBySite written_;  // The sums at the last TakeChanges, of the sites that have changed since.
 };
 
 }  // namespace tfmemtrace
