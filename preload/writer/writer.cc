@@ -341,7 +341,7 @@ void Writer::WriteTick(Cut cut) {
   for (const Peak& peak : tick_.changes.peaks) {
     for (const SiteLevel& entry : peak.levels) Define(*entry.site);
   }
-  tick_.untouched = footprint_.TakeUntouched(tick_.time);
+  tick_.untouched = footprint_.TakeUntouched(tick_.time, job_resident_);
   if (cut != Cut::kPast) {
     PollTotals();
     const uint64_t cpu_time = JobCpuTime();

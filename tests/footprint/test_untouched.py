@@ -16,7 +16,7 @@ def untouched_at_end(job):
 def test_mappings_that_are_cut_up_covered_and_moved(tmp_path, seed):
     job = Job(tmp_path, CHECKED_LIBRARY)
     script = job.script("""
-        import ctypes, mmap, os, random, sys, time
+        import ctypes, mmap, random, sys, time
         from ctypes import c_int, c_size_t, c_void_p
         libc, rng = ctypes.CDLL(None), random.Random(sys.argv[1])
         libc.mmap.restype = c_void_p
@@ -53,6 +53,26 @@ def test_mappings_that_are_cut_up_covered_and_moved(tmp_path, seed):
     assert own == pytest.approx(expected, abs=MIB / 4)
 
 
+def test_a_mapping_that_has_long_been_still_is_seen_to_fill_as_soon_as_rss_rises(job):
+    script = job.script("""
+        import ctypes, mmap, os, time
+        reserved = [mmap.mmap(-1, 48 * 2**20, mmap.MAP_PRIVATE) for _ in range(4)]
+        time.sleep(4)
+        for each in reserved:
+            ctypes.memset(ctypes.addressof(ctypes.c_char.from_buffer(each)), 1, len(each))
+            time.sleep(0.5)
+        os._exit(0)  # Before anything is unmapped.
+    """)
+    job.python(script, TFMEMTRACE_KEEPERS="0")  # RSS is not heeded during a walk.
+    untouched, totals = {}, []
+    for tick in Facts(job.trace_files()[0]).ticks():
+        untouched |= {row.site: row.kib for row in tick.untouched}
+        if tick.system.rss and sum(untouched.values()) > 40 * 1024:
+            totals.append(tick.system.rss - tick.system.rss_files + sum(untouched.values()))
+    # Pages only go from one term to the other.
+    assert len(totals) > 10 and max(totals) - totals[len(totals) // 2] < 20 * 1024
+
+
 @pytest.mark.heavy
 def test_a_tensor_that_leaves_a_pipeline_takes_its_untouched_bytes_along(job):
     script = job.script("""
@@ -64,11 +84,11 @@ def test_a_tensor_that_leaves_a_pipeline_takes_its_untouched_bytes_along(job):
                 return block, tf.numpy_function(lambda: time.sleep(0.5) or True, [], tf.bool)
         rows = iter(tf.data.Dataset.range(3).map(blank))
         kept = [next(rows) for _ in range(3)]
-        time.sleep(0.5)
-        os.kill(os.getpid(), 9)
+        os._exit(0)
     """)
-    job.run(PYTHON, script, status=-9, TF_ENABLE_ONEDNN_OPTS="0")
+    job.run(PYTHON, script, TF_ENABLE_ONEDNN_OPTS="0")
     facts, sites = untouched_at_end(job)
-    tensors = [(site, size) for site, size in sites if site.maker]
+    blanks = {op.id for op in facts.ops.values() if facts.texts[op.type] == "Empty"}
+    tensors = [(site, size) for site, size in sites if site.op in blanks]
     assert {facts.line_in(site.receiver, script) for site, _ in tensors} == {9}
     assert sum(size for _, size in tensors) == pytest.approx(3 * 64 * MIB, rel=0.1)

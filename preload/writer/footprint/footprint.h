@@ -36,7 +36,9 @@ class Footprint {
   bool IsWorthTracing(uint64_t least_bytes) const;
 
   // Call it once the live sites have their ids.
-  BytesBySite TakeUntouched(uint64_t now) { return untouched_.TakeChanges(now, HasForked()); }
+  BytesBySite TakeUntouched(uint64_t now, uint64_t resident) {
+    return untouched_.TakeChanges(now, resident, HasForked());
+  }
   std::vector<Extent> UntouchedParts() const { return untouched_.Parts(); }
   uint64_t children_bytes() const { return children_.unrecorded_bytes(); }
 

@@ -32,6 +32,16 @@ class PacedMap {
     return std::move(items_.extract(place).mapped());
   }
 
+  template <typename Predicate>
+  void BringForward(uint64_t now, Predicate is_wanted) {
+    for (auto& [key, item] : items_) {
+      if (!is_wanted(item)) continue;
+      queue_.erase({item.backoff.due(), key});
+      item.backoff.BringForward(now);
+      queue_.emplace(item.backoff.due(), key);
+    }
+  }
+
   // As Pacer::Run.
   template <typename Look>
   void Run(uint64_t now, Look look) {

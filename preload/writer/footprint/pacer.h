@@ -17,6 +17,8 @@ class Backoff {
   uint64_t due() const { return due_; }
 
   void Hurry() { due_ = std::min<uint64_t>(due_, 1); }
+  // One look ahead of its time, after which a still item rests as long as before.
+  void BringForward(uint64_t now) { due_ = std::min(due_, now); }
 
   void Looked(uint64_t now, bool changed) {
     constexpr uint64_t kLongestMilliseconds = 10'000;

@@ -61,7 +61,13 @@ void UntouchedPages::Count(Block& block, uint64_t untouched) {
   sum += untouched - std::exchange(block.untouched, untouched);
 }
 
-BytesBySite UntouchedPages::TakeChanges(uint64_t now, bool has_forked) {
+BytesBySite UntouchedPages::TakeChanges(uint64_t now, uint64_t resident, bool has_forked) {
+  if (high_.IsPassedBy(resident)) {
+    high_.Include(resident);
+    const auto has_room = [](const Block& block) { return block.untouched >= kLargeBlockBytes; };
+    blocks_.BringForward(now, has_room);
+    mappings_.BringForward(now, has_room);
+  }
   PageMap map;
   const auto look = [&](Block& block) {
     const auto size = static_cast<double>(block.extent.size);

@@ -10,6 +10,7 @@
 #include "preload/writer/footprint/paced_map.h"
 #include "preload/writer/ledger.h"
 #include "preload/writer/system/pages.h"
+#include "preload/writer/system/resident_high.h"
 
 namespace tfmemtrace {
 
@@ -26,7 +27,7 @@ class UntouchedPages {
   void Remap(uintptr_t start, uintptr_t end);
 
   // The sites whose untouched bytes have changed. Call it once the live sites have their ids.
-  BytesBySite TakeChanges(uint64_t now, bool has_forked);
+  BytesBySite TakeChanges(uint64_t now, uint64_t resident, bool has_forked);
   // As of that call: the blocks that are not all resident, each with the `bytes` that are not.
   std::vector<Extent> Parts() const;
 
@@ -43,6 +44,7 @@ class UntouchedPages {
   const Ledger& ledger_;
   PacedMap<Block> blocks_{Pacer::FirstLook::kAtOnce};    // By slot.
   PacedMap<Block> mappings_{Pacer::FirstLook::kAtOnce};  // By address.
+  ResidentHigh high_;
   BytesBySite sums_;
   BytesBySite written_;  // The sums at the last TakeChanges, of the sites that have changed since.
 };
