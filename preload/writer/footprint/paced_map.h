@@ -21,10 +21,10 @@ class PacedMap {
 
   const Items& items() const { return items_; }
 
-  // The key is not in the map.
+  // A key that is in the map keeps its item.
   void Insert(uintptr_t key, Item item) {
-    queue_.emplace(item.backoff.due(), key);
-    items_.emplace(key, std::move(item));
+    const auto [place, is_new] = items_.emplace(key, std::move(item));
+    if (is_new) queue_.emplace(place->second.backoff.due(), key);
   }
 
   Item Take(Items::const_iterator place) {
