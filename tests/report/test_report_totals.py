@@ -209,7 +209,10 @@ def test_diff_says_how_a_leak_changed_for_each_step(trace, step, steps, change, 
     ("library", "reason"),
     [("keras", "may be start-up"), ("pandas", "no line is proven")],
 )
-def test_a_total_that_rises_while_a_model_is_built_may_be_start_up(tmp_path, library, reason):
+@pytest.mark.parametrize(("field", "total"), [("rss", "resident memory"), ("swap", "footprint")])
+def test_a_total_that_rises_while_a_model_is_built_may_be_start_up(
+    tmp_path, library, reason, field, total
+):
     first = definitions()
     file = text(first, f"/env/site-packages/{library}/src/trainer.py")
     first.frames.add(id=4, caller=1, line=1, file=file, function=text(first, "build"))
@@ -217,10 +220,11 @@ def test_a_total_that_rises_while_a_model_is_built_may_be_start_up(tmp_path, lib
     # The line's one step is no trend, so only the total is a suspect.
     chunks = run_of(lambda number: {1: 180 * MIB if number >= 50 else 0, 2: 50 * MIB}, first)
     for number, chunk in enumerate(chunks[1:-1]):
-        chunk.ticks[0].system.rss = (300 + 2 * number) * 1024
+        chunk.ticks[0].system.rss = 300 * 1024
+        setattr(chunk.ticks[0].system, field, (300 + 2 * number) * 1024)
     result = report(write(tmp_path / "a.tfmt", chunks))
     assert result["verdict"] == "inconclusive"
-    assert "resident memory rose" in result["summary"]
+    assert f"{total} rose" in result["summary"]
     assert reason in result["summary"]
 
 

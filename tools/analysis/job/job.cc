@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "tools/analysis/growth/doubts.h"
 #include "tools/analysis/growth/measure.h"
 #include "tools/analysis/growth/overlap.h"
 
@@ -61,8 +62,10 @@ JobFootprint JudgeHost(const Processes& processes, const Process& clock,
   job.bytes_per_second = judgement.rate;
   // A leak brings some overhead with it, so what is found explains up to twice as much.
   if (judgement.recent >= LeastNotable(clock) && judgement.rate > 2 * explained) {
-    findings.push_back(Measure(clock, {{}, {}, job.series}, Verdict::kInconclusive, judgement));
-    findings.back().diagnosis.title = "the job's footprint";
+    Finding suspect = Measure(clock, {{}, {}, job.series}, Verdict::kInconclusive, judgement);
+    suspect.diagnosis.title = "the job's footprint";
+    if (IsMostlyOneOff(suspect, judgement)) suspect.doubts.emplace_back(fact::MayBeOneOff{});
+    findings.push_back(std::move(suspect));
   }
   return job;
 }
