@@ -240,17 +240,17 @@ Trend FindTrend(const Curve& curve, const Demands& demands, std::span<const OldB
     const bool stay = bytes.freed < kMostOldFreed * (bytes.curve.back().value - middle.value);
     if (stay) search.Look({bytes.curve, RangeOf(bytes.curve), bytes.age, bytes.age});
   }
-  for (const bool is_ceiling : {false, true}) {
-    for (int halvings = 5; halvings >= 2; --halvings) {
-      if (search.best().shape == Trend::kGrowing || (is_ceiling && !demands.peaks)) break;
-      const double width = search.Span() * std::exp2(-halvings);
-      search.Look({is_ceiling ? CeilingOf(curve, width) : FloorOf(curve, width), range, width, 0,
-                   is_ceiling});
-    }
-  }
-  for (int halvings = 5; halvings >= 2 && search.best().shape == Trend::kGrowing; --halvings) {
+  std::vector<Outline> floors;
+  for (int halvings = 5; halvings >= 2; --halvings) {
     const double width = search.Span() * std::exp2(-halvings);
-    const Outline floor{FloorOf(curve, width), range, width};
+    search.Look(floors.emplace_back(Outline{FloorOf(curve, width), range, width}));
+  }
+  for (const Outline& floor : floors) {
+    if (search.best().shape == Trend::kGrowing || !demands.peaks) break;
+    search.Look({CeilingOf(curve, floor.blur), range, floor.blur, 0, true});
+  }
+  if (search.best().shape != Trend::kGrowing) return search.best();
+  for (const Outline& floor : floors) {
     search.AddYoungGrowth(floor);
     search.Backdate(floor);
   }
