@@ -4,7 +4,6 @@
 #include <cmath>
 #include <map>
 
-#include "tools/analysis/growth/history.h"
 #include "tools/analysis/growth/measure.h"
 #include "tools/analysis/trend/constants.h"
 
@@ -198,17 +197,22 @@ bool Recurs(const Process& process, const OwnerKey& owner, const Trend& trend) {
          2 * RecurringShare(process, owner, rise, compared) >= 1;
 }
 
-bool IsMostlyOneOff(const Finding& total, const Trend& trend) {
-  const Process& process = *total.process;
-  const Window rise{trend.onset, trend.top};
+Finding SuspectTotal(const Process& process, const Owner& total, const Judgement& judgement,
+                     std::string title) {
+  Finding suspect = Measure(process, total, Verdict::kInconclusive, judgement);
+  suspect.diagnosis.title = std::move(title);
+  const Window rise{judgement.onset, judgement.top};
   double one_off = 0;
   for (const Owner& owner : process.owners) {
     const double gain = Gain(owner.series, rise);
-    const bool is_part = total.owner.memory != 0 ? owner.memory == total.owner.memory
-                                                 : process.MemoryOf(owner).IsRam();
-    if (is_part && gain > 0 && !Recurs(process, owner, trend)) one_off += gain;
+    const bool is_part =
+        total.memory != 0 ? owner.memory == total.memory : process.MemoryOf(owner).IsRam();
+    if (is_part && gain > 0 && !Recurs(process, owner, judgement)) one_off += gain;
   }
-  return one_off > kLeastShareInTotal * Gain(total.series, rise);
+  if (one_off > kLeastShareInTotal * Gain(suspect.series, rise)) {
+    suspect.doubts.emplace_back(fact::MayBeOneOff{});
+  }
+  return suspect;
 }
 
 std::optional<Finding> WithDoubts(Finding finding, const Trend& trend) {

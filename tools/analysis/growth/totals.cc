@@ -97,11 +97,8 @@ class Books {
     std::erase_if(findings_, [&](const Finding& finding) {
       return IsPlateauIn(finding, memory) && !IsBorneOut(finding, total.curve, judgement.seen);
     });
-    Finding suspect =
-        Measure(process_, WholeOf(total, memory.value_or(0)), Verdict::kInconclusive, judgement);
-    suspect.diagnosis.title = std::move(title);
-    if (IsMostlyOneOff(suspect, judgement)) suspect.doubts.emplace_back(fact::MayBeOneOff{});
-    return findings_.emplace_back(std::move(suspect));
+    return findings_.emplace_back(
+        SuspectTotal(process_, WholeOf(total, memory.value_or(0)), judgement, std::move(title)));
   }
 
   void JudgeResident() {

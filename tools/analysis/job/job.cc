@@ -62,10 +62,7 @@ JobFootprint JudgeHost(const Processes& processes, const Process& clock,
   job.bytes_per_second = judgement.rate;
   // A leak brings some overhead with it, so what is found explains up to twice as much.
   if (judgement.recent >= LeastNotable(clock) && judgement.rate > 2 * explained) {
-    Finding suspect = Measure(clock, {{}, {}, job.series}, Verdict::kInconclusive, judgement);
-    suspect.diagnosis.title = "the job's footprint";
-    if (IsMostlyOneOff(suspect, judgement)) suspect.doubts.emplace_back(fact::MayBeOneOff{});
-    findings.push_back(std::move(suspect));
+    findings.push_back(SuspectTotal(clock, {{}, {}, job.series}, judgement, "the job's footprint"));
   }
   return job;
 }
