@@ -6,6 +6,7 @@
 
 #include "preload/base/assert.h"
 #include "preload/channel/sampler.h"
+#include "preload/writer/ranges.h"
 
 namespace tfmemtrace {
 namespace {
@@ -173,8 +174,7 @@ void Ledger::ForgetMappings() {
 }
 
 bool Ledger::RemoveRange(uintptr_t start, uintptr_t end) {
-  auto entry = mappings_.upper_bound(start);
-  if (entry != mappings_.begin() && std::prev(entry)->second.end > start) --entry;
+  auto entry = FirstRangeFrom(mappings_, start, [](const Mapping& each) { return each.end; });
   bool removed = false;
   while (start < end && entry != mappings_.end() && entry->first < end) {
     const auto [first, mapping] = *entry;

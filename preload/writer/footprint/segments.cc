@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "preload/writer/ranges.h"
+
 namespace tfmemtrace {
 namespace {
 
@@ -45,8 +47,8 @@ void Segments::AddMapping(Segment& segment, uintptr_t start, uintptr_t end) {
 
 // Returns a segment that had some of the range.
 Segments::Segment* Segments::RemoveMappings(uintptr_t start, uintptr_t end) {
-  auto entry = mappings_.upper_bound(start);
-  if (entry != mappings_.begin() && std::prev(entry)->second.range.end() > start) --entry;
+  auto entry =
+      FirstRangeFrom(mappings_, start, [](const Mapping& each) { return each.range.end(); });
   Segment* segment = nullptr;
   while (start < end && entry != mappings_.end() && entry->first < end) {
     const uintptr_t from = entry->first;

@@ -1,10 +1,10 @@
 #include "preload/writer/footprint/untouched.h"
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "preload/channel/channel.h"
+#include "preload/writer/ranges.h"
 
 namespace tfmemtrace {
 
@@ -39,8 +39,7 @@ void UntouchedPages::Move(uint32_t slot) {
 // The ledger splits and moves mappings, so it is asked for all that lies where the old ones did.
 void UntouchedPages::Remap(uintptr_t start, uintptr_t end) {
   const auto& known = mappings_.items();
-  auto place = known.lower_bound(start);
-  if (place != known.begin() && std::prev(place)->second.range.end() > start) --place;
+  auto place = FirstRangeFrom(known, start, [](const Block& each) { return each.range.end(); });
   while (place != known.end() && place->first < end) {
     Block old = mappings_.Take(place++);
     Count(old, 0);
