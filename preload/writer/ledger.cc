@@ -280,9 +280,10 @@ Changes Ledger::TakeChanges() {
 }
 
 Ages Ledger::TakeAges(std::span<const Extent> untouched) {
-  blocks_.ForEach([&](uint32_t, const Block& block) {
+  for (const Block& block : blocks_.values()) {
+    if (block.site == nullptr) continue;
     census_.AddLive(block.site->id, AgeOf(block.born), LevelOf(block.size, block.interval).bytes);
-  });
+  }
   for (const auto& [start, mapping] : mappings_) {
     census_.AddLive(mapping.site->id, AgeOf(mapping.born), mapping.end - start);
   }
@@ -297,10 +298,11 @@ Ages Ledger::TakeAges(std::span<const Extent> untouched) {
 
 uint64_t Ledger::BytesOlderThan(uint64_t age) const {
   uint64_t bytes = 0;
-  blocks_.ForEach([&](uint32_t, const Block& block) {
+  for (const Block& block : blocks_.values()) {
+    if (block.site == nullptr || AgeOf(block.born) <= age) continue;
     // A sample stands for about one interval, which spares an exponential for each.
-    if (AgeOf(block.born) > age) bytes += std::max<uint64_t>(block.size, block.interval);
-  });
+    bytes += std::max<uint64_t>(block.size, block.interval);
+  }
   return bytes;
 }
 

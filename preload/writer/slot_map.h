@@ -33,7 +33,11 @@ class SlotMap {
   // The slot must be in use.
   void Erase(uint32_t slot) {
     unused_.push_back(std::exchange((*pages_[slot / kPageSize])[slot % kPageSize], 0));
+    values_[unused_.back() - 1] = {};
   }
+
+  // With an empty Value in each unused place. Far quicker than ForEach, which reads every slot.
+  const std::deque<Value>& values() const { return values_; }
 
   // Calls `visit(slot, value)`, in the order of slots.
   template <typename Visitor>
