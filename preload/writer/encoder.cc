@@ -359,7 +359,8 @@ void Encoder::Add(const FinishedWalk& walk) {
         .Hash(kName, reference.name)
         .Hash(kType, reference.type)
         .Number(kLength, reference.length)
-        .Number(kThread, reference.thread);
+        .Number(kThread, reference.thread)
+        .Number(kViews, reference.views);
   }
 }
 

@@ -57,6 +57,43 @@ def test_a_killed_gunicorn_service_has_its_keeper(job):
     assert first["kept_by"][0]["path"] == "service.AUDIT.requests[…][…]"
 
 
+@pytest.mark.parametrize("length", [150, 100_000])
+def test_an_array_of_objects_is_a_keeper(job, length):
+    script = job.script(f"""
+        import time
+        import numpy as np
+        column = np.empty([2, {length}], object)[0]
+        for step in range(150):
+            column[step] = b"x" * (200_000 + step)
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    [finding] = growing(job.report())
+    assert (finding["cause"], finding["kept_by"][0]["path"]) == (None, "column.base[…]")
+
+
+@pytest.mark.parametrize(("rows", "cause"), [(3, "views-kept"), (64, None)])
+def test_views_are_the_cause_only_if_copies_would_save(job, rows, cause):
+    script = job.script(f"""
+        import time
+        import numpy as np
+        embeddings = []
+        for step in range(150):
+            embeddings.extend(np.ones([64, 512])[:{rows}])
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    [finding] = growing(job.report())
+    assert (finding["cause"], finding["kept_by"][0]["path"]) == (cause, "embeddings[…].base")
+
+
+def test_an_array_of_objects_need_not_be_whole(job):
+    # Python's debug allocator overwrites what is freed, so a stale pointer would crash the walk.
+    options = {"PYTHONMALLOC": "debug", "_TFMEMTRACE_WALK_ALWAYS": 1, **FIXED_INTERVAL}
+    assert job.run(PYTHON, SCRIPTS / "walked_arrays.py", **options).stdout == "whole\n"
+    assert max(walks_by_process(job)) >= 2
+
+
 @functools.cache
 def bare_output(script):
     output = execute([PYTHON, SCRIPTS / script], **SLOW).stdout

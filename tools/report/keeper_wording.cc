@@ -14,7 +14,9 @@ constexpr double kNearlyAll = 0.8;
 constexpr size_t kMostLinesShown = 8;
 
 std::string DescribeContainer(const Keeper& keeper) {
-  const std::string_view type = ShortType(keeper.Stem().back().type);
+  const std::string_view whole_type = keeper.Stem().back().type;
+  const std::string_view type =
+      whole_type == "numpy.ndarray" ? "NumPy array" : ShortType(whole_type);
   const std::string items = FormatNumber(keeper.length) + " items";
   const std::string when = FormatClock(keeper.time);
   if (keeper.containers > 1) {
@@ -46,7 +48,8 @@ std::string DescribeGap(const Walk& walk) {
   return fmt::format("not found: the search stopped after {} and {} objects, {}",
                      FormatDuration(walk.pause), FormatNumber(walk.objects),
                      walk.reach == WalkReach::kUsersCode
-                         ? "with all of your variables searched, but not all of the libraries'"
+                         ? "with all of your variables searched, but not all of the libraries'. "
+                           "It cannot see all that a native object, such as a tf.Variable, holds"
                          : "before it had searched all of your variables, or the libraries'");
 }
 

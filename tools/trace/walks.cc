@@ -24,7 +24,8 @@ std::vector<Reference> ReadReferences(const proto::Walk& walk) {
     }
     depths.push_back(depths[from.from()] + 1);
     references.push_back({from.from(), static_cast<ReferenceKind>(from.kind()), from.name(),
-                          from.type(), std::min(from.length(), kLongestContainer), from.thread()});
+                          from.type(), std::min(from.length(), kLongestContainer), from.thread(),
+                          from.views()});
   }
   return references;
 }

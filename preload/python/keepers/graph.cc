@@ -25,6 +25,7 @@ Graph::Graph(const Request& request, Claims& claims, const Peeker& peeker)
     : claims_(claims),
       native_(request.heap, seen_, claims, peeker,
               [this](uint32_t one, uint32_t other) { return AreAlike(one, other); }),
+      slots_(peeker),
       nodes_(std::min(kMostNodes, request.spare_bytes / sizeof(Node))),
       long_containers_(kMostLongContainers) {}
 
@@ -97,12 +98,13 @@ void Graph::Expand(uint32_t node, bool whole) {
   if (nodes_[node].via == Via::kFrame) return ExpandFrame(Frame(object));
   const Kind kind = kinds_.Of(object);
   const bool is_own = kind == Kind::kList || kind == Kind::kDict;
-  const bool defer = is_own && !whole && !only_exclusive_ &&
+  const bool has_items = is_own || (kind == Kind::kArray && !SlotsOf(object).empty());
+  const bool defer = has_items && !whole && !only_exclusive_ &&
                      LengthOf(object, kind) > kNewestItems && long_containers_.Push(node);
   const uint64_t newest = defer ? kNewestItems : UINT64_MAX;
   if (kind == Kind::kList) ExpandList(object, newest);
   if (kind == Kind::kDict) ExpandDict(object, newest);
-  if (kind == Kind::kArray) Visit(Field(object, kArrayBase), Via::kOther);
+  if (kind == Kind::kArray) ExpandArray(object, newest);
   // A subclass of list or dict may have attributes as well.
   const bool is_subclass = is_own && Field(Field(TypeOf(object), kTypeBase), kTypeBase) != 0;
   if (!is_own || (is_subclass && !defer)) Traverse(object, kind, VisitOther, this);
@@ -129,6 +131,18 @@ void Graph::ExpandDict(Object dict, uint64_t newest) {
   auto position = static_cast<int64_t>(length - std::min(length, newest));
   for (Object key = 0, value = 0; g_api.next_in_dict(dict, &position, &key, &value) != 0;) {
     if (!Visit(value, Via::kValue, position - 1) || !Visit(key, Via::kKey)) return;
+  }
+}
+
+void Graph::ExpandArray(Object array, uint64_t newest) {
+  Visit(Field(array, kArrayBase), Via::kOther);
+  std::span<const Object> slots = SlotsOf(array);
+  for (slots = slots.last(std::min<size_t>(slots.size(), newest)); !slots.empty();) {
+    for (const Object item : slots_.TakeLast(slots)) Visit(item, Via::kOther);
+    if (deadline_.Passed()) {
+      complete_ = false;
+      return;
+    }
   }
 }
 

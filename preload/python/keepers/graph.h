@@ -9,6 +9,7 @@
 #include "preload/python/keepers/deadline.h"
 #include "preload/python/keepers/frames.h"
 #include "preload/python/keepers/native.h"
+#include "preload/python/keepers/object_arrays.h"
 #include "preload/python/keepers/objects.h"
 #include "preload/python/keepers/scratch.h"
 
@@ -45,8 +46,8 @@ class Graph {
   bool Reserve(Object object) { return seen_.Insert(object); }
   void AddRoot(Object object, Via via, uint64_t position = 0, uint32_t parent = 0);
 
-  // Expands all nodes until `soon`, and follows their native pointers until `late`. Of a long list
-  // or dict it takes only the newest items, so that one data set cannot use up all the time.
+  // Expands all nodes until `soon`, and follows their native pointers until `late`. Of a long list,
+  // dict or array it takes only the newest items, so that one data set cannot use up all the time.
   void Search(Deadline soon, Deadline& late);
   void SearchLongContainers(Deadline soon, Deadline& late);  // The rest of those.
   // Follows only the references that are an object's only one, as garbage may refer to live
@@ -73,6 +74,7 @@ class Graph {
   void ExpandFrame(Frame frame);
   void ExpandList(Object list, uint64_t newest);
   void ExpandDict(Object dict, uint64_t newest);
+  void ExpandArray(Object array, uint64_t newest);
   void ClaimStorage(Object object, Kind kind);
   uint32_t ContainerOf(uint32_t node);
   bool AreAlike(uint32_t one, uint32_t other);
@@ -82,6 +84,7 @@ class Graph {
   Kinds kinds_;
   AddressBits seen_;
   NativeSearch native_;
+  SlotReader slots_;
   PageVector<Node> nodes_;
   PageVector<uint32_t> long_containers_;
   size_t next_ = 0;  // Nodes before it are expanded.

@@ -71,10 +71,16 @@ inline constexpr uint64_t kGcFlag = 1U << 14;
 inline constexpr uint64_t kStringFlag = 1U << 28;
 inline constexpr uint64_t kClassFlag = 1U << 31;
 
-// NumPy's PyArrayObject_fields, which is part of its ABI in versions 1 and 2.
+// NumPy's PyArrayObject_fields and PyArray_Descr, which are part of its ABI in versions 1 and 2.
 inline constexpr size_t kArrayData = 16;
 inline constexpr size_t kArrayRank = 24;
 inline constexpr size_t kArrayShape = 32;
 inline constexpr size_t kArrayBase = 48;
+inline constexpr size_t kArrayDtype = 56;
+inline constexpr size_t kArrayFlags = 64;
+inline constexpr size_t kDtypeNumber = 28;
+inline constexpr int kObjectDtype = 17;
+inline constexpr uint32_t kContiguousFlags = 3;  // In C's order, or in Fortran's.
+inline constexpr uint32_t kOwnsDataFlag = 4;
 
 }  // namespace tfmemtrace::python::keepers

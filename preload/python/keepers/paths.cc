@@ -43,6 +43,12 @@ Reference Attribute(std::string_view name) {
   return {.kind = ReferenceKind::kAttribute, .name = DefineText(name)};
 }
 
+Reference Base(Object base) {
+  Reference reference = Attribute("base");
+  reference.views = ReferenceCount(base);
+  return reference;
+}
+
 bool IsAttribute(const Reference& reference, std::string_view name) {
   return reference.kind == ReferenceKind::kAttribute && reference.name == HashBytes(name);
 }
@@ -188,7 +194,8 @@ Reference Paths::LinkInObject(const Node& node, const Reference& parent) {
     case Kind::kDeque:
       return {.kind = ReferenceKind::kItem};
     case Kind::kArray:
-      return child == Field(object, kArrayBase) ? Attribute("base") : Reference{};
+      if (child == Field(object, kArrayBase)) return Base(child);
+      return SlotsOf(object).empty() ? Reference{} : Reference{.kind = ReferenceKind::kItem};
     case Kind::kFunction:
       return graph_.kinds().Of(child) == Kind::kTuple ? Attribute("__defaults__") : Reference{};
     case Kind::kCell:

@@ -38,6 +38,7 @@ struct Reference {
   Id type = 0;
   uint64_t length = 0;
   uint32_t thread = 0;
+  uint32_t views = 0;
 };
 
 struct Request {

@@ -6,6 +6,7 @@ A comment gives the cause, if there is one, and the path that the report must sh
 import collections
 import functools
 import gc
+import itertools
 import os
 import queue
 import select
@@ -92,6 +93,11 @@ def stream():
         yield
 
 
+def samples():
+    while True:
+        yield bytes(SIZE // 10)  # KEPT - behind.<_tee_dataobject>…
+
+
 def read_ahead(requests):
     # Far more than the thread's stack, which is in the same finding and has no keeper.
     ahead = bytes(4 * SIZE)  # KEPT threads-pile-up read_ahead.<locals>.ahead
@@ -125,6 +131,7 @@ subscribers = [Plain().observe]
 slotted = Slotted()
 slotted.items = bounded()
 by_user, chain, batches = {}, None, stream()
+ahead, behind = (samples(), None) if FIXED else itertools.tee(samples())
 errors, callbacks, logs, records, profiles = [], [], [], bounded(), bounded()
 
 
@@ -145,6 +152,7 @@ def step(number):
     callbacks.append(make_callback())
     remember()
     next(batches)
+    collections.deque(itertools.islice(ahead, 10), maxlen=0)
     requests = queue.SimpleQueue()
     reader = threading.Thread(target=read_ahead, args=[requests], daemon=True)
     reader.start()

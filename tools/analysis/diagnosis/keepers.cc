@@ -70,12 +70,7 @@ Path CommonPath(Samples samples, size_t stem) {
   }
   while (depth > stem && samples[0].route->links[depth - 1].step.kind == ReferenceKind::kUnnamed)
     --depth;
-  // Paths of one shape may differ in how often a step repeats.
-  const auto repeats = [](const Sample& sample) {
-    return std::ranges::count_if(sample.route->links,
-                                 [](const auto& link) { return link.step.repeated; });
-  };
-  return StepsOf(*std::ranges::max_element(samples, {}, repeats)->route, depth);
+  return StepsOf(*samples[0].route, depth);
 }
 
 // The samples have the same stem.

@@ -20,8 +20,10 @@ void Append(std::vector<Link>& links, Link link) {
   const bool opens_cell =
       !links.empty() && link.step.Is("cell_contents") &&
       (last().kind == ReferenceKind::kLocal || last().kind == ReferenceKind::kClosure);
-  const bool repeats = links.size() > 2 && link.step.kind == ReferenceKind::kAttribute &&
-                       last().Is(link.step.name) && last().type == link.step.type;
+  const bool is_field =
+      link.step.kind == ReferenceKind::kAttribute || link.step.kind == ReferenceKind::kUnnamed;
+  const bool repeats = links.size() > 2 && is_field && last().kind == link.step.kind &&
+                       last().name == link.step.name && last().type == link.step.type;
   if (opens_cell || repeats) {
     link.step = {last().kind, last().name, link.step.type, link.step.length, repeats};
     links.pop_back();
@@ -47,7 +49,11 @@ void SortCycle(std::vector<Link>& links) {
 PathTree::PathTree(const Walk& walk, const Catalog& catalog) : walk_(walk), catalog_(catalog) {
   for (const KeptBlock& block : walk.blocks)
     AssignShapes(routes_.emplace_back(Trace(block.holder)));
-  for (Route& route : routes_) FindContainer(route);
+  for (Route& route : routes_) {
+    // The first link of a chain is part of it too.
+    for (Link& link : route.links) link.step.repeated = shapes_[link.shape].repeats;
+    FindContainer(route);
+  }
 }
 
 PathTree::Route PathTree::Trace(uint32_t holder) const {
@@ -56,8 +62,11 @@ PathTree::Route PathTree::Trace(uint32_t holder) const {
   Route route;
   for (auto object = chain.rbegin(); object != chain.rend(); ++object) {
     const Reference& reference = walk_.references[*object - 1];
-    const Step step{reference.kind, catalog_.Text(reference.name), catalog_.Text(reference.type),
-                    reference.length};
+    const Step step{.kind = reference.kind,
+                    .name = catalog_.Text(reference.name),
+                    .type = catalog_.Text(reference.type),
+                    .length = reference.length,
+                    .views = reference.views};
     Append(route.links, {.step = step, .object = *object});
     route.thread = std::max(route.thread, reference.thread);
   }
@@ -79,6 +88,7 @@ void PathTree::AssignShapes(Route& route) {
     if (step.kind == ReferenceKind::kItem) shapes_[parent].items.insert(link.object);
     parent = link.shape = entry->second;
     shapes_[parent].objects.insert(link.object);
+    shapes_[parent].repeats |= step.repeated;
   }
 }
 

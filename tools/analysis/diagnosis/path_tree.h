@@ -38,6 +38,7 @@ class PathTree {
     std::set<uint32_t> objects;
     std::set<uint32_t> items;  // Of those objects.
     std::set<uint32_t> keys;
+    bool repeats = false;
   };
 
   Route Trace(uint32_t holder) const;

@@ -63,14 +63,17 @@ std::optional<Diagnosis> Figures(const Evidence& evidence) {
       "follow that with gc.collect(), or draw into one figure again and again."};
 }
 
+// Copies would save nothing if the views show most of it between them, as after list.extend(array).
+bool ShowsLittleOf(const Step& view, const Step& base) {
+  const double shown = static_cast<double>(view.length) * std::max(base.views, 1U);
+  return base.Is("base") && shown > 0 && 2 * shown <= static_cast<double>(base.length);
+}
+
 std::optional<Diagnosis> Views(const Evidence& evidence) {
   fact::View view;
   const bool most = evidence.MostPaths([&](const Path& path) {
-    const auto found = std::adjacent_find(path.begin() + evidence.keeper()->stem - 1, path.end(),
-                                          [](const Step& array, const Step& base) {
-                                            return base.Is("base") && array.length != 0 &&
-                                                   2 * array.length <= base.length;
-                                          });
+    const auto found =
+        std::adjacent_find(path.begin() + evidence.keeper()->stem - 1, path.end(), ShowsLittleOf);
     if (found != path.end()) view = {found->length, std::next(found)->length};
     return found != path.end();
   });

@@ -29,7 +29,8 @@ std::string StepText(const Step& step, const Step* before) {
       return before != nullptr && before->repeated ? "" : "…";
     default:
       const bool in_cache = before != nullptr && ShortType(before->type) == "_lru_cache_wrapper";
-      return fmt::format(".<{}>", in_cache ? "cache" : ShortType(step.type));
+      return fmt::format(".<{}>{}", in_cache ? "cache" : ShortType(step.type),
+                         step.repeated ? "…" : "");
   }
 }
 

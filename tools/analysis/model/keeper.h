@@ -23,6 +23,7 @@ struct Step {
   std::string_view type;  // Of the object that it leads to.
   uint64_t length = 0;    // Likewise.
   bool repeated = false;  // As along a linked list.
+  uint32_t views = 0;     // Of a view's base: how many look into it, or 0 if that is not known.
 };
 
 using Path = std::vector<Step>;  // From a root.
