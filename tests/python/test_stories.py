@@ -113,3 +113,22 @@ class TestAnotherBackEndOfKeras:
     def test_is_cured_by_the_fix(self, job, python, script):
         job.run(python, SCRIPTS / script, "--fixed")
         assert growing(job.report()) == []
+
+
+def test_the_title_says_whose_blocks_they_are(job):
+    script = job.script("""
+        import sqlite3, time
+        import numpy as np
+        rows, arrays, texts = sqlite3.connect(":memory:"), [], []
+        rows.execute("create table features(data)")
+        for step in range(150):
+            rows.execute("insert into features values(zeroblob(400000))")
+            arrays.append(np.ones(200_000, "uint8"))
+            texts.append("x" * (100_000 + step))
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    findings = growing(job.report())
+    titles = [finding["title"].split(",")[0] for finding in findings]
+    assert titles == ["native memory", "NumPy arrays", "Python objects"]
+    assert re.search(r"sqlite3\S* allocated the blocks", findings[0]["advice"])

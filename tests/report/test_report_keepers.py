@@ -119,3 +119,35 @@ def test_an_early_walk_counts_for_later_ops_of_the_same_type(trace, early_type, 
     (finding,) = growing(report(trace(chunks)))
     assert [keeper["path"] for keeper in finding["kept_by"]] == paths
     assert "made by: op Mul" in finding["evidence"]
+
+
+def walked(chunks, references, holders):
+    """A walk that found one block of site 1 at each of the references `holders`."""
+    count = len(holders)
+    blocks = dict(sites=[1] * count, bytes=[MIB] * count, holders=holders)
+    chunks[80].walks.add(time=8000, reach="ENOUGH", references=references, **blocks)
+    return chunks
+
+
+def test_the_first_link_of_a_chain_is_no_keeper_of_its_own(trace):
+    first = definitions()
+    references = list_of(first, 0, 0)
+    links = range(3, 7)
+    references += [{"from": link - 1, "type": text(first, "Link")} for link in links]
+    references += [{"from": link, "type": text(first, "bytes")} for link in [*links] * 5]
+    (finding,) = growing(report(trace(walked(leaky(first), references, range(7, 27)))))
+    assert [keeper["path"] for keeper in finding["kept_by"]] == ["kept.<Link>…"]
+
+
+@pytest.mark.parametrize(("other", "is_named"), [(MIB // 4, True), (2 * MIB, False)])
+def test_an_op_is_named_only_if_it_made_most_of_all_the_joined_lines(trace, other, is_named):
+    first = definitions()
+    first.sites[0].op = first.ops.add(id=1, type=text(first, "Tanh")).id
+    first.sites[1].op = first.ops.add(id=2, type=text(first, "Fill")).id
+    references = list_of(first, 20, 20)
+    references += [{"from": 3 + n, "type": text(first, "traceback")} for n in range(20)]
+    references += [{"from": 23 + n, "type": text(first, "frame")} for n in range(20)]
+    chunks = run_of(lambda number: {1: number * MIB, 2: number * other}, first)
+    (finding,) = growing(report(trace(walked(chunks, references, range(43, 63)))))
+    assert finding["cause"] == "exceptions-kept"
+    assert ("made by: op Tanh" in finding["evidence"]) == is_named

@@ -23,6 +23,34 @@ bool IsCudasOwn(const Evidence& evidence) {
   }) >= kMost;
 }
 
+// The file of the code that asked for the site's blocks. Empty if that is the interpreter.
+std::string_view LibraryOf(const Trace& trace, const Site& site) {
+  for (const NativeFrame& frame : site.native) {
+    const Module* module = trace.catalog.FindModule(frame.module);
+    if (module == nullptr) break;
+    const std::string& path = module->file.path;
+    if (path == trace.process.executable || BaseName(path).starts_with("libpython")) break;
+    if (!IsRuntimeLibrary(path)) return path;
+  }
+  return {};
+}
+
+// The one that asked for most of the bytes, if any did.
+std::string_view MainLibrary(const Evidence& evidence) {
+  const Trace& trace = evidence.process().trace;
+  std::map<std::string_view, double> bytes;
+  double all = 0;
+  for (const Holding& holding : Evidence::Sample(evidence.finding())) {
+    bytes[LibraryOf(trace, trace.sites[holding.site])] += holding.bytes;
+    all += holding.bytes;
+  }
+  const auto most =
+      std::ranges::find_if(bytes, [&](const auto& entry) { return entry.second > kMost * all; });
+  return most != bytes.end() ? most->first : std::string_view();
+}
+
+bool IsNumPy(std::string_view library) { return Contains(library, "/numpy/"); }
+
 // What the bytes are, with no claim about why they stay.
 std::string PlainTitle(const Evidence& evidence) {
   if (evidence.Buffer() != 0) {
@@ -38,6 +66,8 @@ std::string PlainTitle(const Evidence& evidence) {
   if (kind == MemoryKind::kStacks) return "stacks of threads";
   if (kind == MemoryKind::kReserved) return "reserved memory";
   if (IsCudasOwn(evidence)) return "CUDA's own host memory";
+  const std::string_view library = MainLibrary(evidence);
+  if (IsNumPy(library)) return "NumPy arrays";
   if (owner.subsystem != Subsystem::kPython) {
     return fmt::format("{} memory", SubsystemName(owner.subsystem));
   }
@@ -47,12 +77,7 @@ std::string PlainTitle(const Evidence& evidence) {
   }
   if (kind == MemoryKind::kDevice) return "device memory";
   if (kind == MemoryKind::kPinned) return "pinned memory";
-  const double arrays = evidence.Share([&](const Site& site) {
-    const Module* module =
-        site.native.empty() ? nullptr : evidence.catalog().FindModule(site.native[0].module);
-    return module != nullptr && Contains(module->file.path, "/numpy/");
-  });
-  return arrays >= kMost ? "NumPy arrays" : "Python objects";
+  return library.empty() ? "Python objects" : "native memory";
 }
 
 Diagnosis FindCause(const Evidence& evidence) {
@@ -91,11 +116,19 @@ Diagnosis FindCause(const Evidence& evidence) {
                 "Look for handles, streams, events or kernels that are made in a loop. If there "
                 "are none, the library itself leaks: --stacks names it, so try another release."};
   }
-  const bool in_python = evidence.Commonest(&Site::python) != 0;
-  return {.title = title,
-          .fix = in_python ? "Look for what keeps a reference to the results of this line."
-                           : "Look for where these blocks should be freed. --stacks shows more.",
-          .scope = in_python ? Scope::kSomeReference : Scope::kLine};
+  if (evidence.Commonest(&Site::python) == 0) {
+    return {.title = title,
+            .fix = "Look for where these blocks should be freed. --stacks shows more."};
+  }
+  std::string fix = "Look for what keeps a reference to the results of this line.";
+  const std::string_view library = MainLibrary(evidence);
+  if (evidence.Is(Subsystem::kPython) && !library.empty() && !IsNumPy(library)) {
+    fix += fmt::format(
+        " {} allocated the blocks, so look also for one of its objects that grows or "
+        "is never closed.",
+        BaseName(library));
+  }
+  return {.title = title, .fix = fix, .scope = Scope::kSomeReference};
 }
 
 fact::MadeBy MakerOf(const Evidence& evidence) {
@@ -128,7 +161,7 @@ fact::Blocks MainBlocks(const Finding& finding) {
   return {most.blocks, most.bytes / std::max(most.blocks, 1.0), most.variance > 0};
 }
 
-std::vector<Fact> CommonFacts(const Evidence& evidence, bool has_cause) {
+std::vector<Fact> CommonFacts(const Evidence& evidence) {
   const Finding& finding = evidence.finding();
   std::vector<Fact> facts;
   if (!finding.pipeline.empty()) facts.emplace_back(fact::InPipeline{evidence.Buffer()});
@@ -136,7 +169,8 @@ std::vector<Fact> CommonFacts(const Evidence& evidence, bool has_cause) {
     facts.emplace_back(made);
   }
   if (finding.lines > 1) facts.emplace_back(fact::Spread{finding.lines});
-  if (const fact::Blocks blocks = MainBlocks(finding); !has_cause && blocks.count >= 2) {
+  if (const fact::Blocks blocks = MainBlocks(finding);
+      finding.diagnosis.cause.empty() && blocks.count >= 2) {
     facts.emplace_back(blocks);
   }
   return facts;
@@ -158,11 +192,14 @@ void Diagnose(const Process& process, std::vector<Finding>& findings) {
       finding.pipeline = PipelineThrough(process, stage, maker);
     }
     finding.diagnosis = FindCause(evidence);
-    std::vector<Fact>& facts = finding.diagnosis.facts;
-    const std::vector<Fact> common = CommonFacts(evidence, !finding.diagnosis.cause.empty());
-    facts.insert(facts.begin(), common.begin(), common.end());
   }
   JoinByCause(findings);
+  // Only now, as what holds for most of one line's bytes may not hold for most of several.
+  for (Finding& finding : findings) {
+    const std::vector<Fact> common = CommonFacts(Evidence(finding, findings));
+    std::vector<Fact>& facts = finding.diagnosis.facts;
+    facts.insert(facts.begin(), common.begin(), common.end());
+  }
 }
 
 }  // namespace tfmemtrace
