@@ -17,7 +17,7 @@ slots = np.empty(3, object)
 end = time.monotonic() + 1.5
 while time.monotonic() < end:
     # NumPy destroys the tuple while it is still in its slot. Its last item goes first.
-    slots[0] = (Sleeper(), [[1], [2]], {"key": [3]})
+    slots[0] = (Sleeper(), bytearray(10), object())
     slots[0] = None
 
 # As a library may, while it converts the data in place.
