@@ -22,7 +22,7 @@ def test_each_leak_has_its_own_story_and_keeper(job):
         finding["location"]["line"]: (finding["cause"], [k["path"] for k in finding["kept_by"]])
         for finding in growing(job.report())
     }
-    assert len(expected) == 5
+    assert len(expected) == 6
     assert found == expected
 
 

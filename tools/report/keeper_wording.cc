@@ -49,7 +49,7 @@ std::string DescribeGap(const Walk& walk) {
                      FormatDuration(walk.pause), FormatNumber(walk.objects),
                      walk.reach == WalkReach::kUsersCode
                          ? "with all of your variables searched, but not all of the libraries'. "
-                           "It cannot see all that a native object, such as a tf.Variable, holds"
+                           "It cannot see all that a native object, such as an io.StringIO, holds"
                          : "before it had searched all of your variables, or the libraries'");
 }
 

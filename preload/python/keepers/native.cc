@@ -7,6 +7,7 @@ namespace tfmemtrace::python::keepers {
 namespace {
 
 constexpr uint32_t kMostHops = 5;
+constexpr size_t kMostWordsOfBuffer = 7;  // TensorFlow's TensorBuffer has 5.
 constexpr size_t kWord = sizeof(uintptr_t);
 constexpr size_t kAlignment = 16;
 constexpr size_t kSmallestChunk = 32;
@@ -31,7 +32,7 @@ std::span<const uintptr_t> ContentOf(const Chunk& chunk) {
 void NativeSearch::Add(uintptr_t word, uint32_t node, uint32_t hops) {
   if (word < kSmallestPage || word % kWord != 0) return;
   claims_.Claim(word, node, hops);
-  if (hops < kMostHops && word % kAlignment == 0 && IsInHeap(word) && !visited_.Contains(word)) {
+  if (hops <= kMostHops && word % kAlignment == 0 && IsInHeap(word) && !visited_.Contains(word)) {
     next_.Push({word, node});
   }
 }
@@ -74,7 +75,22 @@ void NativeSearch::Scan(std::span<const Pointer> blocks, uint32_t hops) {
   for (size_t i = 0; i < blocks.size(); ++i) headers[i] = blocks[i].address - kWord;
   peeker_.Copy(std::span(headers).first(blocks.size()), sizeof(Chunk), chunks.data());
   for (size_t i = 0; i < blocks.size(); ++i) {
-    for (const uintptr_t word : ContentOf(chunks[i])) Add(word, blocks[i].node, hops);
+    const std::span<const uintptr_t> words = ContentOf(chunks[i]);
+    if (hops <= kMostHops) {
+      for (const uintptr_t word : words) Add(word, blocks[i].node, hops);
+    } else if (words.size() <= kMostWordsOfBuffer) {
+      ClaimOne(words, blocks[i].node, hops);
+    }
+  }
+}
+
+// A variable's data is one hop beyond the usual limit. So far out, one stale word may lead
+// to a whole table of others' buffers. A variable has only one, so that is all an object gets.
+void NativeSearch::ClaimOne(std::span<const uintptr_t> words, uint32_t node, uint32_t hops) {
+  for (const uintptr_t word : words) {
+    if (claims_.Find(word, hops) == nullptr) continue;
+    uint32_t* const claims = far_claims_.Insert(node + 1);
+    if (claims != nullptr && (*claims)++ == 0) claims_.Claim(word, node, hops);
   }
 }
 

@@ -48,6 +48,7 @@ class NativeSearch {
   bool IsShared(std::span<const Pointer> to_one_block) const;
   void TakeUnsharedBlocks();
   void Scan(std::span<const Pointer> blocks, uint32_t hops);
+  void ClaimOne(std::span<const uintptr_t> words, uint32_t node, uint32_t hops);
 
   std::span<const AddressRange> heap_;
   const AddressBits& objects_;
@@ -55,6 +56,7 @@ class NativeSearch {
   const Peeker& peeker_;
   AreAlike are_alike_;
   AddressBits visited_;
+  PageMap far_claims_{kMostTargets};  // By node, plus 1.
   PageVector<Pointer> blocks_{kMostPointers};
   PageVector<Pointer> next_{kMostPointers};
 };

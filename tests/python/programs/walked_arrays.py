@@ -13,11 +13,15 @@ class Sleeper:
         time.sleep(0.02)
 
 
+class Batch(list):
+    """A plain list would be hidden by the copy of its type that bypasses the free lists."""
+
+
 slots = np.empty(3, object)
 end = time.monotonic() + 1.5
 while time.monotonic() < end:
-    # NumPy destroys the tuple while it is still in its slot. Its last item goes first.
-    slots[0] = (Sleeper(), bytearray(10), object())
+    # NumPy destroys the list while it is still in its slot. Its last item goes first.
+    slots[0] = Batch([Sleeper(), *map(bytes, range(100, 500, 50))])
     slots[0] = None
 
 # As a library may, while it converts the data in place.
