@@ -27,6 +27,21 @@ def test_each_leak_has_its_own_story_and_keeper(job):
 
 
 @pytest.mark.heavy
+def test_a_set_of_strings_from_tensors_is_one_finding_and_no_tensors(job):
+    script = job.script("""
+        import time
+        import tensorflow as tf
+        words = set()
+        for start in range(0, 450_000, 1500):
+            words.update(tf.strings.as_string(tf.range(start, start + 1500)).numpy())
+            time.sleep(0.015)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    [finding] = growing(job.report())
+    assert (finding["cause"], finding["kept_by"][0]["path"]) == (None, "words[…]")
+
+
+@pytest.mark.heavy
 def test_a_tensor_that_is_extended_does_not_pile_up(job):
     script = job.script("""
         import time

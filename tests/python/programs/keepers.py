@@ -132,6 +132,7 @@ slotted = Slotted()
 slotted.items = bounded()
 by_user, chain, batches = {}, None, stream()
 ahead, behind = (samples(), None) if FIXED else itertools.tee(samples())
+work = queue.Queue(3 if FIXED else 0)
 errors, callbacks, logs, records, profiles = [], [], [], bounded(), bounded()
 
 
@@ -150,6 +151,8 @@ def step(number):
     except ValueError as error:
         errors.append(str(error) if FIXED else error)
     callbacks.append(make_callback())
+    if not work.full():  # Where a writer on another thread would wait.
+        work.put(functools.partial(len, bytes(SIZE)))  # KEPT queue-filling work.queue[…].args[…]
     remember()
     next(batches)
     collections.deque(itertools.islice(ahead, 10), maxlen=0)

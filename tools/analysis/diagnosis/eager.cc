@@ -22,11 +22,13 @@ std::optional<Diagnosis> KernelCache(const Evidence& evidence) {
           : "Keep the op's Python arguments the same from call to call, or pass them as tensors."};
 }
 
-// An op's output, a converted array, or the handle that Python holds either by.
+// An op's output, a converted array, or the handle that Python holds either by. Not the copies that
+// .numpy() makes of a tensor's strings.
 double ShareInTensors(const Evidence& evidence) {
   return evidence.ShareInNative({"OpKernelContext::allocate_", "tensorflow::Tensor::Tensor",
                                  "TF_AllocateTensor", "TensorHandle", "EagerTensor", "AllocateRaw",
-                                 "XlaComputationLaunchContext::PopulateOutputs"});
+                                 "XlaComputationLaunchContext::PopulateOutputs"},
+                                {"TF_TensorToPyArray"});
 }
 
 std::optional<Diagnosis> Tape(const Evidence& evidence) {
@@ -83,7 +85,8 @@ std::optional<Diagnosis> TensorsKept(const Evidence& evidence) {
           : "This line makes tensors, and something still refers to them: usually a list or dict, "
             "or a "
             "GradientTape that is kept.",
-      "Keep only what you need, such as float(loss), or clear the container as you go.",
+      "Keep only what you need, such as float(loss), or clear the container as you go. A slice, "
+      "such as batch[0], can keep all of its tensor.",
       Scope::kSomeReference};
 }
 

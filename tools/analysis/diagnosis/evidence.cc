@@ -57,8 +57,9 @@ bool Evidence::IsInNative(uint32_t site, Names names) const {
   });
 }
 
-double Evidence::ShareInNative(Names names) const {
-  return ShareOfSites([&](uint32_t site) { return IsInNative(site, names); });
+double Evidence::ShareInNative(Names names, Names except) const {
+  return ShareOfSites(
+      [&](uint32_t site) { return IsInNative(site, names) && !IsInNative(site, except); });
 }
 
 std::optional<OwnerKey> Evidence::GrowsInNative(Names names, Names except) const {

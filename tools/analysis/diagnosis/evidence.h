@@ -32,8 +32,9 @@ class Evidence {
 
   double Share(const std::function<bool(const Site&)>& matches) const;
 
-  // Allocated under a native function whose name contains one of `names`.
-  double ShareInNative(Names names) const;
+  // Allocated under a native function whose name contains one of `names`, and under none of
+  // `except`.
+  double ShareInNative(Names names, Names except = {}) const;
 
   // Allocated under a Python frame of a library whose "file:function" contains one of `names`.
   double ShareInLibrary(Names names) const;

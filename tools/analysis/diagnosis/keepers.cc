@@ -243,16 +243,17 @@ void FindKeepersOf(Finding& finding, const std::deque<PathTree>& trees) {
   }
 }
 
-bool AreOfOneLine(const OwnerKey& one, const OwnerKey& other) {
-  return one.location && other.location && one.location->SharesLineWith(*other.location) &&
-         one.memory == other.memory && one.subsystem == other.subsystem &&
-         one.holder == other.holder;
+// A container's own array moves as it grows, so no walk finds it among the old blocks. Python makes
+// it, whoever made the items.
+bool MayBeArrayOf(const OwnerKey& unkept, const OwnerKey& kept) {
+  return unkept.location && kept.location && unkept.location->SharesLineWith(*kept.location) &&
+         unkept.memory == kept.memory && unkept.holder == kept.holder &&
+         (unkept.subsystem == kept.subsystem || unkept.subsystem == Subsystem::kPython);
 }
 
 bool HaveOneCause(const Finding& one, const Finding& other) {
-  // A container's own array moves as it grows, so no walk finds it among the old blocks.
-  if (one.keepers.empty() != other.keepers.empty()) return AreOfOneLine(one.owner, other.owner);
-  if (one.keepers.empty()) return false;
+  if (one.keepers.empty()) return !other.keepers.empty() && MayBeArrayOf(one.owner, other.owner);
+  if (other.keepers.empty()) return MayBeArrayOf(other.owner, one.owner);
   return std::ranges::equal(one.keepers[0].Stem(), other.keepers[0].Stem(), IsSameStep);
 }
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "tools/analysis/diagnosis/rules.h"
 #include "tools/common/text.h"
@@ -117,6 +118,24 @@ std::optional<Diagnosis> Memo(const Evidence& evidence) {
                : "Pass a small key in place of the object, or give lru_cache a small maxsize."};
 }
 
+// Those of queue, asyncio and multiprocessing. An executor has one too.
+std::optional<Diagnosis> Backlog(const Evidence& evidence) {
+  constexpr std::array kQueues = {"Queue", "LifoQueue", "PriorityQueue", "JoinableQueue",
+                                  "_queue.SimpleQueue"};
+  const auto is_queue = [&](const Step& step) {
+    return std::ranges::count(kQueues, step.type) != 0;
+  };
+  if (evidence.keeper() == nullptr || std::ranges::none_of(evidence.keeper()->Stem(), is_queue)) {
+    return {};
+  }
+  return Diagnosis{"queue-filling",
+                   "items that wait in a queue",
+                   {},
+                   "They are put in faster than they are taken out, or their reader has stopped.",
+                   "Give the queue a small maxsize, so that the writer waits for the reader. An "
+                   "executor's has none: wait for earlier futures before you submit more."};
+}
+
 std::optional<Diagnosis> Files(const Evidence& evidence) {
   const bool in_file = EachItemHas(evidence, [](const Step& step) {
     return step.type.starts_with("_io.Buffered") || step.type == "_io.TextIOWrapper";
@@ -159,6 +178,6 @@ std::optional<Diagnosis> Closures(const Evidence& evidence) {
 
 std::vector<Rule> ReferenceRules() { return {Cycles, Figures, Exceptions, Views, Memo}; }
 
-std::vector<Rule> RegistryRules() { return {Files, Closures}; }
+std::vector<Rule> RegistryRules() { return {Backlog, Files, Closures}; }
 
 }  // namespace tfmemtrace
