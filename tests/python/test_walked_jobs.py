@@ -94,6 +94,27 @@ def test_an_array_of_objects_need_not_be_whole(job):
     assert max(walks_by_process(job)) >= 2
 
 
+@pytest.mark.heavy
+def test_a_walk_starts_no_collection_though_traversing_a_tensor_allocates(job):
+    script = job.script("""
+        import gc, threading, time
+        import tensorflow as tf
+        collectors = set()
+        gc.callbacks.append(lambda *_: collectors.add(threading.get_ident()))
+        for _ in range(4):
+            gc.disable()
+            handles = [tf.Variable(1.0).handle for _ in range(400)]
+            gc.enable()  # The next allocation of a container starts a collection.
+            time.sleep(0.7)
+        del handles
+        gc.collect()
+        print(collectors == {threading.get_ident()})
+    """)
+    done = job.run(PYTHON, script, _TFMEMTRACE_WALK_ALWAYS=1, **FIXED_INTERVAL)
+    assert done.stdout == "True\n"
+    assert max(walks_by_process(job)) >= 4
+
+
 @functools.cache
 def bare_output(script):
     output = execute([PYTHON, SCRIPTS / script], **SLOW).stdout

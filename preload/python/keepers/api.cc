@@ -24,6 +24,11 @@ bool FindGilFunctions() {
          FindSymbol("PyThreadState_DeleteCurrent", g_api.delete_current_thread);
 }
 
+bool FindGcSwitch() {
+  return g_interpreter.layout->minor < 10 || (FindSymbol("PyGC_Disable", g_api.disable_gc) &&
+                                              FindSymbol("PyGC_Enable", g_api.enable_gc));
+}
+
 bool FindFunctions() {
   return FindSymbol("PyThreadState_Next", g_api.next_thread) &&
          FindSymbol("PyMem_GetAllocator", g_api.get_allocator) &&
@@ -49,7 +54,7 @@ void Initialize() {
     g_unsupported = "that needs Python 3.9 or later";
   } else if (HasDanglingLocals()) {
     g_unsupported = "that is not safe on Python 3.11.0; 3.11.1 will do";
-  } else if (!has_gil || !FindFunctions() || !FindBuiltinTypes()) {
+  } else if (!has_gil || !FindGcSwitch() || !FindFunctions() || !FindBuiltinTypes()) {
     g_unsupported = "this Python does not export its symbols";
   } else {
     g_api.layout = layout;
