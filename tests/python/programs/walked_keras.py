@@ -50,3 +50,11 @@ model.compile("adam", "mse")
 history = model.fit(data, epochs=20, verbose=0, shuffle=False, callbacks=[Disturb()])
 print(history.history["loss"], statuses)
 print(hashlib.sha256(b"".join(array.tobytes() for array in model.get_weights())).hexdigest())
+
+# Eager steps, so that walks also meet tensors and variables that no collection has seen yet.
+snapshots = []
+for x, y in data.repeat(10):
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean(tf.square(model(x)[:, 0] - y))
+    snapshots.append([tf.Variable(each) for each in tape.gradient(loss, model.trainable_weights)])
+print(sum(float(tf.reduce_sum(each)) for snapshot in snapshots for each in snapshot))
