@@ -324,7 +324,8 @@ void Writer::CutTick(uint64_t time, Cut cut) {
 
 // Returns whether RSS or the limit's usage is at a new high.
 bool Writer::ReadSystem() {
-  SystemSample& system = tick_.system.emplace(probe_.Sample(tick_.time, OwnHeapBytes()));
+  SystemSample& system =
+      tick_.system.emplace(probe_.Sample(tick_.time, OwnHeapBytes(), job_resident_));
   system.children = footprint_.children_bytes();
   // A walk's pages would pass for a swing, and for a record that a slow leak has yet to break.
   if (!keepers_.is_walking()) job_resident_ = JobResident(system);

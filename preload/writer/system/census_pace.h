@@ -10,7 +10,7 @@ namespace tfmemtrace {
 
 class CensusPace {
  public:
-  // Once it is, it stays so until Rest. `resident` is the anonymous part of RSS.
+  // Once it is, it stays so until Rest. `resident` is the job's anonymous part of RSS.
   bool IsDue(uint64_t now, uint64_t resident) {
     if (now >= soonest_ && high_.IsPassedBy(resident)) due_ = 0;
     return now >= due_;

@@ -76,7 +76,7 @@ void ResolveHeapStatistics() {
 
 const char* AllocatorFile() { return g_heap.file != nullptr ? g_heap.file : ""; }
 
-const SystemSample& SystemProbe::Sample(uint64_t now, uint64_t own_heap) {
+const SystemSample& SystemProbe::Sample(uint64_t now, uint64_t own_heap, uint64_t job_resident) {
   // Not /proc/self, which shows nothing once the main thread has left.
   const std::string text = ReadFile("/proc/thread-self/statm");
   if (const std::vector<std::string_view> pages = Split(text, ' '); pages.size() > 2) {
@@ -100,7 +100,7 @@ const SystemSample& SystemProbe::Sample(uint64_t now, uint64_t own_heap) {
     usage_due_ = now + (is_tight ? kTightUsageMilliseconds : kUsageMilliseconds);
   }
   if (g_heap.glibc != nullptr) {
-    sample_.heap = glibc_heap_.Read(now, sample_.rss - sample_.rss_files);
+    sample_.heap = glibc_heap_.Read(now, job_resident);
   } else if (now >= heap_due_) {
     heap_reads_.BeginTurn();
     sample_.heap = ReadHeap();

@@ -26,8 +26,9 @@ struct SystemSample {
 
 class SystemProbe {
  public:
-  // The costlier figures are read less often, and repeated in between.
-  const SystemSample& Sample(uint64_t now, uint64_t own_heap);
+  // The costlier figures are read less often, and repeated in between. `job_resident` is the
+  // anonymous part of RSS without our own, as last known.
+  const SystemSample& Sample(uint64_t now, uint64_t own_heap, uint64_t job_resident);
   const SystemSample& last() const { return sample_; }
 
   // Has the next sample read the limit's usage and the kill counter afresh.
