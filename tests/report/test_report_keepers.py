@@ -1,7 +1,7 @@
 """Which of several walks a finding's keeper is taken from."""
 
 import pytest
-from handwritten import TICKS, definitions, leaky, report, run_of, text
+from handwritten import LEAK_LINE, TICKS, definitions, growing_lines, leaky, report, run_of, text
 from harness import MIB, growing
 
 
@@ -151,3 +151,20 @@ def test_an_op_is_named_only_if_it_made_most_of_all_the_joined_lines(trace, othe
     (finding,) = growing(report(trace(walked(chunks, references, range(43, 63)))))
     assert finding["cause"] == "exceptions-kept"
     assert ("made by: op Tanh" in finding["evidence"]) == is_named
+
+
+def test_one_lucky_walk_does_not_choose_the_line_of_a_joined_finding(trace):
+    first = definitions()
+    chunks = run_of(lambda number: {1: number * MIB, 2: 2 * number * MIB}, first)
+    # All of site 1 is found. Of site 2, which has twice the bytes, most is found only at first.
+    for time, samples, found in [(20, 5, 4), (80, 40, 0)]:
+        items = samples + found
+        chunks[time].walks.add(
+            time=100 * time,
+            reach="USERS_CODE",
+            references=list_of(first, items, items),
+            sites=[1] * samples + [2] * samples,
+            bytes=[MIB] * samples + [2 * MIB] * samples,
+            holders=[*range(3, 3 + items), *[0] * (samples - found)],
+        )
+    assert growing_lines(report(trace(chunks))) == [LEAK_LINE]

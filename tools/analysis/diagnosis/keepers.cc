@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "tools/analysis/diagnosis/evidence.h"
 #include "tools/analysis/diagnosis/join.h"
@@ -224,13 +225,28 @@ const Sighting& Choose(const std::vector<Sighting>& sightings) {
   return good != standing.rend() ? **good : sightings.back();
 }
 
-void FindKeepersOf(Finding& finding, const std::deque<PathTree>& trees) {
+std::vector<Sighting> SightingsOf(const Finding& finding, const std::deque<PathTree>& trees) {
   const CodeOfFinding code(finding);
   std::vector<Sighting> sightings;
   for (const PathTree& tree : trees) {
     if (Sighting sighting = See(tree, code); sighting.bytes > 0)
       sightings.push_back(std::move(sighting));
   }
+  return sightings;
+}
+
+// Over all walks. A keeper's own share is that of a walk that was chosen for having found much.
+double KeptShare(const std::vector<Sighting>& sightings) {
+  double kept = 0;
+  double all = 0;
+  for (const Sighting& sighting : sightings) {
+    kept += sighting.kept_bytes;
+    all += sighting.bytes;
+  }
+  return kept / all;
+}
+
+void SetKeepers(Finding& finding, const std::vector<Sighting>& sightings) {
   if (sightings.empty()) return;
   const Sighting& chosen = Choose(sightings);
   finding.walk = &chosen.walk();
@@ -263,15 +279,19 @@ void FindKeepers(const Process& process, std::vector<Finding>& findings) {
   if (findings.empty()) return;
   std::deque<PathTree> trees;
   for (const Walk& walk : process.trace.walks) trees.emplace_back(walk, process.trace.catalog);
-  for (Finding& finding : findings) FindKeepersOf(finding, trees);
 
   // One bug is one finding. The line with most bytes that are known to be kept there stands for it.
-  std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
-    return finding.bytes * (finding.keepers.empty() ? 1 : finding.keepers[0].share);
-  });
+  std::multimap<double, Finding, std::greater<>> ranked;
+  for (Finding& finding : std::exchange(findings, {})) {
+    const std::vector<Sighting> sightings = SightingsOf(finding, trees);
+    SetKeepers(finding, sightings);
+    const double known = finding.bytes * (finding.keepers.empty() ? 1 : KeptShare(sightings));
+    ranked.emplace(known, std::move(finding));
+  }
+  for (auto& [known, finding] : ranked) findings.push_back(std::move(finding));
   JoinFindings(findings, HaveOneCause);
   for (Finding& finding : findings) {
-    if (!finding.parts.empty()) FindKeepersOf(finding, trees);
+    if (!finding.parts.empty()) SetKeepers(finding, SightingsOf(finding, trees));
   }
 }
 
