@@ -38,7 +38,8 @@ def test_a_set_of_strings_from_tensors_is_one_finding_and_no_tensors(job):
     """)
     job.run(PYTHON, script, **FIXED_INTERVAL)
     [finding] = growing(job.report())
-    assert (finding["cause"], finding["kept_by"][0]["path"]) == (None, "words[…]")
+    assert finding["cause"] is None
+    assert finding["kept_by"][0]["path"] in ("words[…]", "words")  # Its table is about as large.
 
 
 @pytest.mark.heavy
