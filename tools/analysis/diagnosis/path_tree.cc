@@ -9,14 +9,25 @@ using Link = PathTree::Link;
 
 constexpr double kLeastFan = 2;
 
-// Adds a step, but not those that only spell out how Python stores things.
+// Whether `step` only spells out where Python stores `next`. That differs between its versions.
+bool IsStorageOf(const Step& step, const Step& next) {
+  switch (next.kind) {
+    case ReferenceKind::kAttribute:
+    case ReferenceKind::kFar:
+      return step.Is("__dict__");
+    case ReferenceKind::kClosure:
+      return step.Is("__closure__");
+    case ReferenceKind::kLocal:
+      return step.Is("gi_frame") || step.Is("cr_frame") || step.Is("ag_frame");
+    default:
+      return false;
+  }
+}
+
+// Adds a step, and drops those that a user would not write.
 void Append(std::vector<Link>& links, Link link) {
   const auto last = [&]() -> Step& { return links.back().step; };
-  if (links.size() > 1 &&
-      ((last().Is("__dict__") && link.step.kind == ReferenceKind::kAttribute) ||
-       (last().Is("__closure__") && link.step.kind == ReferenceKind::kClosure))) {
-    links.pop_back();
-  }
+  if (links.size() > 1 && IsStorageOf(last(), link.step)) links.pop_back();
   const bool opens_cell =
       !links.empty() && link.step.Is("cell_contents") &&
       (last().kind == ReferenceKind::kLocal || last().kind == ReferenceKind::kClosure);
