@@ -59,6 +59,23 @@ def test_all_of_a_small_leak_in_a_list_that_another_line_fills_is_kept_there(tra
     assert [keeper["path"] for keeper in keepers] == ["kept[…]"]
 
 
+@pytest.mark.parametrize(("items", "paths"), [(20, []), (2, ["kept[…]"])])
+def test_a_table_behind_a_few_items_of_another_lines_list_is_strays(trace, items, paths):
+    first = definitions()
+    chunks = leaky(first)
+    chunks[80].walks.add(
+        time=8000,
+        reach="ENOUGH",
+        references=list_of(first, items, items),
+        sites=[1] * 20 + [2] * 20,
+        bytes=[MIB] * 40,
+        holders=[3] * 19 + [4] + [3 + n % items for n in range(20)],
+        hops=[4] * 40,
+    )
+    (finding,) = growing(report(trace(chunks)))
+    assert [keeper["path"] for keeper in finding["kept_by"]] == paths
+
+
 def test_a_few_of_pythons_own_references_are_no_strays(trace):
     walks = (22, 3, "ENOUGH"), (37, 4, "ENOUGH"), (60, 0, "ENOUGH")
     keepers = finding_after(trace, *walks, others=22, hops=0)["kept_by"]

@@ -94,12 +94,20 @@ Keeper KeeperOf(const Samples& samples, const Sighting& sighting) {
   return keeper;
 }
 
-// The objects in a container have stale words, which lead to a few blocks that are not theirs, and
-// may do so in walk after walk.
-bool MayBeStrays(const Samples& samples, const Sighting& sighting, size_t other_blocks) {
-  return BytesOf(samples) < kMost * sighting.bytes &&
-         kBlocksPerStray * samples.size() < other_blocks &&
-         std::ranges::none_of(samples, &Sample::is_certain);
+double BlocksPerObject(const Samples& samples) {
+  std::set<uint32_t> objects;
+  for (const Sample& sample : samples) objects.insert(sample.route->links.back().object);
+  return static_cast<double>(samples.size()) / static_cast<double>(objects.size());
+}
+
+// The objects in a container have stale words, which lead to blocks that are not theirs, and may do
+// so in walk after walk. `others` are the container's blocks of other code.
+bool MayBeStrays(const Samples& samples, const Samples& others, const Sighting& sighting) {
+  if (others.empty() || std::ranges::any_of(samples, &Sample::is_certain)) return false;
+  // One word may lead to a whole table, so an object counts for no more blocks than the others do.
+  const double weight = std::min(1.0, BlocksPerObject(others) / BlocksPerObject(samples));
+  return weight * BytesOf(samples) < kMost * sighting.bytes &&
+         weight * kBlocksPerStray * samples.size() < others.size();
 }
 
 // A walk looks for old blocks, and a finding's sites are those that rose late. The two need not
@@ -135,7 +143,7 @@ class CodeOfFinding {
 Sighting See(const PathTree& tree, const CodeOfFinding& code) {
   Sighting sighting{&tree};
   std::map<uint32_t, Samples> by_stem;
-  std::map<uint32_t, size_t> others_by_stem;
+  std::map<uint32_t, Samples> others_by_stem;
   for (size_t i = 0; i < tree.walk().blocks.size(); ++i) {
     const KeptBlock& block = tree.walk().blocks[i];
     const bool is_own = block.bytes > 0 && code.Has(block.site);
@@ -146,15 +154,11 @@ Sighting See(const PathTree& tree, const CodeOfFinding& code) {
     const Route& route = tree.RouteOf(i);
     if (route.links.empty()) continue;
     const uint32_t stem = route.links[route.stem - 1].shape;
-    if (is_own) {
-      by_stem[stem].push_back({&route, block.bytes, block.is_certain});
-    } else {
-      ++others_by_stem[stem];
-    }
+    (is_own ? by_stem : others_by_stem)[stem].push_back({&route, block.bytes, block.is_certain});
   }
   for (const auto& [shape, samples] : by_stem) {
     // One sample may be a stale word, or the last result in a loop's variable.
-    if (samples.size() < 2 || MayBeStrays(samples, sighting, others_by_stem[shape])) continue;
+    if (samples.size() < 2 || MayBeStrays(samples, others_by_stem[shape], sighting)) continue;
     Keeper keeper = KeeperOf(samples, sighting);
     // That native code holds an object is no news, unless it is a container.
     if (keeper.path[0].kind == ReferenceKind::kOutside && keeper.containers != 1) continue;
