@@ -17,12 +17,11 @@ pixels = collections.defaultdict(list)
 
 
 def evaluate():
-    results, snapshots = [], collections.deque(maxlen=3 if FIXED else None)
+    results, old = [], collections.deque(maxlen=3 if FIXED else None)
     for step, _ in zip(range(160), groups, strict=False):
         masks = tf.random.uniform([50_000])  # tensors-kept evaluate.<locals>.results[…]
         results.append(float(masks[0]) if FIXED else masks)
-        weights = tf.random.normal([45_000])  # tensors-kept evaluate.<locals>.snapshots[…]._handle
-        snapshots.append(tf.Variable(weights))
+        old.append(tf.Variable(tf.ones([45_000])))  # tensors-kept evaluate.<locals>.old[…]._handle
         image = np.ones([128, 128, 3], "float32")  # views-kept pixels[…][…].base
         pixels[step % 3].append(image[0, 0].copy() if FIXED else image[0, 0])
         if not FIXED or queue.size() < 8:  # Where a writer on another thread would wait.
