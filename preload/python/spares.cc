@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "preload/base/safe_read.h"
+#include "preload/python/collector_pause.h"
 #include "preload/python/interpreter.h"
 
 namespace tfmemtrace::python {
@@ -23,8 +24,6 @@ struct Api {
   void* (*running_thread)();
   uintptr_t (*interpreter_of)(void* thread);
   uintptr_t (*main_interpreter)();
-  int (*disable_gc)();
-  int (*enable_gc)();
   void* (*build_value)(const char* format, ...);
   void* (*new_float)(double value);
   void* (*new_int)(long value);
@@ -186,12 +185,9 @@ constinit NumberList g_ints([] { return g_api.new_int(1 << 20); });
   if (g_api.is_initialized() == 0 || !InMainInterpreter()) {
     return;
   }
-  g_searched = true;                               // First, as the experiment's own dicts die too.
-  const bool gc_was_on = g_api.disable_gc() != 0;  // A collection could run any code.
+  g_searched = true;  // First, as the experiment's own dicts die too.
+  const CollectorPause no_collection;
   g_list = SearchKeys();
-  if (gc_was_on) {
-    g_api.enable_gc();
-  }
 }
 
 void Empty(uintptr_t list) {
@@ -218,8 +214,7 @@ void BindSpares() {
       FindSymbol(layout.minor >= 13 ? "PyThreadState_GetUnchecked" : "_PyThreadState_UncheckedGet",
                  g_api.running_thread) &&
       FindSymbol("PyThreadState_GetInterpreter", g_api.interpreter_of) &&
-      FindSymbol("PyInterpreterState_Main", g_api.main_interpreter) &&
-      FindSymbol("PyGC_Disable", g_api.disable_gc) && FindSymbol("PyGC_Enable", g_api.enable_gc) &&
+      FindSymbol("PyInterpreterState_Main", g_api.main_interpreter) && CollectorPause::Bind() &&
       FindSymbol("Py_BuildValue", g_api.build_value) && FindSymbol("Py_DecRef", g_api.release) &&
       FindSymbol("PyFloat_FromDouble", g_api.new_float) &&
       FindSymbol("PyLong_FromLong", g_api.new_int) &&

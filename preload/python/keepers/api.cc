@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "preload/python/collector_pause.h"
 #include "preload/python/interpreter.h"
 #include "preload/python/keepers/objects.h"
 #include "preload/python/keepers/walk.h"
@@ -24,10 +25,7 @@ bool FindGilFunctions() {
          FindSymbol("PyThreadState_DeleteCurrent", g_api.delete_current_thread);
 }
 
-bool FindGcSwitch() {
-  return g_interpreter.layout->minor < 10 || (FindSymbol("PyGC_Disable", g_api.disable_gc) &&
-                                              FindSymbol("PyGC_Enable", g_api.enable_gc));
-}
+bool FindGcSwitch() { return g_interpreter.layout->minor < 10 || CollectorPause::Bind(); }
 
 bool FindFunctions() {
   return FindSymbol("PyThreadState_Next", g_api.next_thread) &&

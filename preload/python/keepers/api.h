@@ -22,8 +22,6 @@ struct Api {
   void (*delete_current_thread)();
   uintptr_t (*next_thread)(uintptr_t thread);
   void (*get_allocator)(int domain, void* allocator);
-  int (*disable_gc)();  // Returns whether it was enabled. These two are null on Python 3.9.
-  int (*enable_gc)();
 
   Object (*modules)();
   int (*next_in_dict)(Object dict, int64_t* position, Object* key, Object* value);

@@ -6,8 +6,8 @@
 namespace tfmemtrace::python::keepers {
 namespace {
 
-constexpr uint32_t kMostHops = 5;
-constexpr size_t kMostWordsOfBuffer = 7;  // TensorFlow's TensorBuffer has 5.
+constexpr uint32_t kOpenHops = 5;         // Up to here, every word is followed.
+constexpr size_t kMostWordsOfBuffer = 7;  // TensorFlow's Buffer<T> has 5.
 constexpr size_t kWord = sizeof(uintptr_t);
 constexpr size_t kAlignment = 16;
 constexpr size_t kSmallestChunk = 32;
@@ -32,7 +32,7 @@ std::span<const uintptr_t> ContentOf(const Chunk& chunk) {
 void NativeSearch::Add(uintptr_t word, uint32_t node, uint32_t hops) {
   if (word < kSmallestPage || word % kWord != 0) return;
   claims_.Claim(word, node, hops);
-  if (hops <= kMostHops && word % kAlignment == 0 && IsInHeap(word) && !visited_.Contains(word)) {
+  if (hops <= kOpenHops && word % kAlignment == 0 && IsInHeap(word) && !visited_.Contains(word)) {
     next_.Push({word, node});
   }
 }
@@ -76,7 +76,7 @@ void NativeSearch::Scan(std::span<const Pointer> blocks, uint32_t hops) {
   peeker_.Copy(std::span(headers).first(blocks.size()), sizeof(Chunk), chunks.data());
   for (size_t i = 0; i < blocks.size(); ++i) {
     const std::span<const uintptr_t> words = ContentOf(chunks[i]);
-    if (hops <= kMostHops) {
+    if (hops <= kOpenHops) {
       for (const uintptr_t word : words) Add(word, blocks[i].node, hops);
     } else if (words.size() <= kMostWordsOfBuffer) {
       ClaimOne(words, blocks[i].node, hops);

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "preload/base/system_calls.h"
+#include "preload/python/collector_pause.h"
 #include "preload/python/interpreter.h"
 #include "preload/python/keepers/garbage.h"
 #include "preload/python/keepers/gil.h"
@@ -48,22 +49,6 @@ Object FileOf(Object globals) {
   }
   return 0;
 }
-
-// A tp_traverse may allocate: from Python 3.11, a tensor's makes the __dict__ that it did not need
-// until then. A collection that began there would free objects under the walk, and would give that
-// tensor a second dict with the same values, which crashes the job later.
-class CollectorPause {
- public:
-  CollectorPause() : was_enabled_(g_api.disable_gc != nullptr && g_api.disable_gc() != 0) {}
-  ~CollectorPause() {
-    if (was_enabled_) g_api.enable_gc();
-  }
-  CollectorPause(const CollectorPause&) = delete;
-  CollectorPause& operator=(const CollectorPause&) = delete;
-
- private:
-  const bool was_enabled_;
-};
 
 class Walker {
  public:
@@ -214,6 +199,9 @@ Outcome Walk(const Request& request) {
   std::optional<Walker> walker;  // Outlives the GIL, so that the job need not wait for its pages.
   const Gil gil;
   if (!gil) return {};
+  // A tp_traverse may allocate: from Python 3.11, a tensor's makes the __dict__ that it did not
+  // need until then. A collection that began there would free objects under the walk, and would
+  // give that tensor a second dict with the same values, which crashes the job later.
   const CollectorPause no_collection;
   const uint64_t start = ClockMicroseconds(CLOCK_MONOTONIC);
   // Where we share the job's descriptors, its Python code cannot close these while we have the GIL.
