@@ -51,39 +51,44 @@ std::string_view MainLibrary(const Evidence& evidence) {
 
 bool IsNumPy(std::string_view library) { return Contains(library, "/numpy/"); }
 
+struct Plain {
+  std::string title;
+  std::string_view library;  // Whose blocks they are, if the title cannot say.
+};
+
 // What the bytes are, with no claim about why they stay.
-std::string PlainTitle(const Evidence& evidence) {
+Plain Describe(const Evidence& evidence) {
   if (evidence.Buffer() != 0) {
     std::string name = evidence.BufferName();
-    if (name == "Cache") return "tf.data cache";
+    if (name == "Cache") return {"tf.data cache"};
     if (name == "Shuffle" || name == "Prefetch") name[0] = std::tolower(name[0]);
-    return name + " buffer";
+    return {name + " buffer"};
   }
   const OwnerKey& owner = evidence.finding().owner;
   const MemoryKind kind = evidence.process().MemoryOf(owner).kind;
-  if (kind == MemoryKind::kShared) return "shared memory";
-  if (kind == MemoryKind::kCopied) return "pages that workers copied";
-  if (kind == MemoryKind::kStacks) return "stacks of threads";
-  if (kind == MemoryKind::kReserved) return "reserved memory";
-  if (IsCudasOwn(evidence)) return "CUDA's own host memory";
+  if (kind == MemoryKind::kShared) return {"shared memory"};
+  if (kind == MemoryKind::kCopied) return {"pages that workers copied"};
+  if (kind == MemoryKind::kStacks) return {"stacks of threads"};
+  if (kind == MemoryKind::kReserved) return {"reserved memory"};
+  if (IsCudasOwn(evidence)) return {"CUDA's own host memory"};
   const std::string_view library = MainLibrary(evidence);
-  if (IsNumPy(library)) return "NumPy arrays";
+  if (IsNumPy(library)) return {"NumPy arrays"};
   if (owner.subsystem != Subsystem::kPython) {
-    return fmt::format("{} memory", SubsystemName(owner.subsystem));
+    return {fmt::format("{} memory", SubsystemName(owner.subsystem))};
   }
   if (evidence.ShareInNative({"c10::alloc_cpu", "CUDACachingAllocator", "CachingHostAllocator"}) >=
       kMost) {
-    return "PyTorch tensors";
+    return {"PyTorch tensors"};
   }
-  if (kind == MemoryKind::kDevice) return "device memory";
-  if (kind == MemoryKind::kPinned) return "pinned memory";
-  return library.empty() ? "Python objects" : "native memory";
+  if (kind == MemoryKind::kDevice) return {"device memory"};
+  if (kind == MemoryKind::kPinned) return {"pinned memory"};
+  return {library.empty() ? "Python objects" : "native memory", library};
 }
 
 Diagnosis FindCause(const Evidence& evidence) {
   const Finding& finding = evidence.finding();
   if (finding.verdict == Verdict::kPlateau) {
-    return {.title = PlainTitle(evidence),
+    return {.title = Describe(evidence).title,
             .why = "It grew and then held level, so it is not a leak."};
   }
   if (finding.sudden) {
@@ -100,16 +105,17 @@ Diagnosis FindCause(const Evidence& evidence) {
       if (std::optional<Diagnosis> diagnosis = rule(evidence)) return *diagnosis;
     }
   }
+  const Plain plain = Describe(evidence);
   if (const Keeper* keeper = evidence.keeper()) {
     const bool in_container = keeper->containers != 0;
-    return {.title = PlainTitle(evidence) +
+    return {.title = plain.title +
                      (in_container ? ", kept in a container that grows" : ", still referred to"),
             .fix = in_container
                        ? "Bound that container, as with deque(maxlen=...), empty it as you go, or "
                          "put less in it."
                        : "Let go of that reference when you are done with what it leads to."};
   }
-  const std::string title = PlainTitle(evidence) + ", allocated and not freed";
+  const std::string title = plain.title + ", allocated and not freed";
   if (IsCudasOwn(evidence)) {
     return {.title = title,
             .fix =
@@ -121,12 +127,11 @@ Diagnosis FindCause(const Evidence& evidence) {
             .fix = "Look for where these blocks should be freed. --stacks shows more."};
   }
   std::string fix = "Look for what keeps a reference to the results of this line.";
-  const std::string_view library = MainLibrary(evidence);
-  if (evidence.Is(Subsystem::kPython) && !library.empty() && !IsNumPy(library)) {
+  if (!plain.library.empty()) {
     fix += fmt::format(
         " {} allocated the blocks, so look also for one of its objects that grows or "
         "is never closed.",
-        BaseName(library));
+        BaseName(plain.library));
   }
   return {.title = title, .fix = fix, .scope = Scope::kSomeReference};
 }
