@@ -156,6 +156,18 @@ def test_the_first_link_of_a_chain_is_no_keeper_of_its_own(trace):
     assert [keeper["path"] for keeper in finding["kept_by"]] == ["kept.<Link>…"]
 
 
+@pytest.mark.parametrize(("singles", "paths"), [(0, ["<unnamed tuple>[…]"]), (10, [])])
+def test_one_of_many_tuples_that_native_code_holds_is_no_keeper(trace, singles, paths):
+    first = definitions()
+    root = {"kind": "OUTSIDE", "type": text(first, "tuple")}
+    references = [root | {"length": 2}, *[{"kind": "ITEM", "from": 1}] * 2]
+    for _ in range(singles):
+        references += [root | {"length": 1}, {"kind": "ITEM", "from": len(references) + 1}]
+    holders = [number for number, each in enumerate(references, 1) if each["kind"] == "ITEM"]
+    (finding,) = growing(report(trace(walked(leaky(first), references, holders))))
+    assert [keeper["path"] for keeper in finding["kept_by"]] == paths
+
+
 @pytest.mark.parametrize(("other", "is_named"), [(MIB // 4, True), (2 * MIB, False)])
 def test_an_op_is_named_only_if_it_made_most_of_all_the_joined_lines(trace, other, is_named):
     first = definitions()

@@ -144,6 +144,7 @@ Sighting See(const PathTree& tree, const CodeOfFinding& code) {
   Sighting sighting{&tree};
   std::map<uint32_t, Samples> by_stem;
   std::map<uint32_t, Samples> others_by_stem;
+  std::map<uint32_t, std::set<uint32_t>> roots_by_shape;
   for (size_t i = 0; i < tree.walk().blocks.size(); ++i) {
     const KeptBlock& block = tree.walk().blocks[i];
     const bool is_own = block.bytes > 0 && code.Has(block.site);
@@ -155,13 +156,16 @@ Sighting See(const PathTree& tree, const CodeOfFinding& code) {
     if (route.links.empty()) continue;
     const uint32_t stem = route.links[route.stem - 1].shape;
     (is_own ? by_stem : others_by_stem)[stem].push_back({&route, block.bytes, block.is_certain});
+    if (is_own) roots_by_shape[route.links[0].shape].insert(route.links[0].object);
   }
   for (const auto& [shape, samples] : by_stem) {
     // One sample may be a stale word, or the last result in a loop's variable.
     if (samples.size() < 2 || MayBeStrays(samples, others_by_stem[shape], sighting)) continue;
     Keeper keeper = KeeperOf(samples, sighting);
-    // That native code holds an object is no news, unless it is a container.
-    if (keeper.path[0].kind == ReferenceKind::kOutside && keeper.containers != 1) continue;
+    // That native code holds objects is no news, unless it holds just one, with a container.
+    const bool is_alone =
+        keeper.containers == 1 && roots_by_shape[samples[0].route->links[0].shape].size() == 1;
+    if (keeper.path[0].kind == ReferenceKind::kOutside && !is_alone) continue;
     sighting.kept_bytes += BytesOf(samples);
     sighting.keepers.push_back(std::move(keeper));
   }
