@@ -20,6 +20,13 @@ def test_an_idle_end_is_a_label_and_clears_nothing(trace):
     assert "stopped: at 0:05, when the job stopped working" in finding["evidence"]
 
 
+def test_what_a_job_takes_in_its_idle_end_is_in_its_footprint(trace):
+    chunks = run_of(lambda number: {1: 200 * MIB, 2: 40 * MIB * (number >= 70)})
+    for chunk in chunks[STOP + 2 : -1]:
+        chunk.ticks[0].allocated_kib = 0
+    assert report(trace(chunks))["footprint"]["bytes"] == 240 * MIB
+
+
 def test_a_job_that_works_on_without_growing_has_a_plateau(trace):
     result = report(trace(run_of(lambda number: {1: min(number, STOP) * MIB})))
     assert result["verdict"] == "steady"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "tools/analysis/model/counts.h"
-#include "tools/analysis/trend/constants.h"
 #include "tools/trace/notebook.h"
 
 namespace tfmemtrace {
@@ -11,6 +10,7 @@ namespace {
 
 constexpr double kLeastSeconds = 0.8;
 constexpr size_t kLeastPoints = 10;
+constexpr double kIdleDrift = 0.05;  // Of what the process holds.
 
 // CUDA maps pinned memory shared, so the kernel lists it with files. Yet it cannot be reclaimed,
 // and its blocks count as live, so it belongs with the anonymous pages.
@@ -62,7 +62,7 @@ size_t LastBusy(const Process& process) {
   const auto resident = [&](size_t point) {
     return process.trace.points[point].system.Anonymous();
   };
-  return last > busy && resident(busy) < (1 - trend::kMargin) * resident(last) ? last : busy;
+  return last > busy && resident(busy) < (1 - kIdleDrift) * resident(last) ? last : busy;
 }
 
 }  // namespace
