@@ -43,6 +43,25 @@ def test_a_set_of_strings_from_tensors_is_one_finding_and_no_tensors(job):
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize("new", ["optimizers", "models"])
+def test_optimizers_in_a_loop_are_told_from_models(job, new):
+    script = job.script("""
+        import sys, time
+        import keras
+        model, runs = None, []
+        for _ in range(80):
+            if model is None or sys.argv[1] == "models":
+                model = keras.Sequential([keras.Input([256]), keras.layers.Dense(256)])
+            optimizer = keras.optimizers.Adam()
+            optimizer.build(model.trainable_variables)
+            runs.append((model, optimizer))
+            time.sleep(0.04)
+    """)
+    job.run(PYTHON, script, new, **FIXED_INTERVAL)
+    assert growing(job.report())[0]["title"] == f"Keras {new} built in a loop"
+
+
+@pytest.mark.heavy
 def test_a_tensor_that_is_extended_does_not_pile_up(job):
     script = job.script("""
         import time

@@ -24,10 +24,29 @@ bool MakesWeights(const Evidence& evidence) {
          evidence.ShareInLibrary({":add_weight", ":add_variable"}) >= 0.25;
 }
 
+// Layers call add_weight, and optimizers add_variable.
+bool OnlyOptimizersGrow(const Evidence& evidence) {
+  const auto under = [&](std::string_view name) {
+    return evidence.FindGrowing(
+        [&](const Evidence& each) { return each.ShareInLibrary({name}) > 0; });
+  };
+  return under("optimizer.py:add_variable") != nullptr && under(":add_weight") == nullptr;
+}
+
 std::optional<Diagnosis> ModelsBuilt(const Evidence& evidence) {
   const Finding* weights =
       evidence.Is(Subsystem::kKeras) ? evidence.FindGrowing(MakesWeights) : nullptr;
   if (weights == nullptr) return {};
+  if (OnlyOptimizersGrow(evidence)) {
+    return Diagnosis{
+        "models-built-in-loop",
+        "Keras optimizers built in a loop",
+        {fact::NewWeights{weights->owner}},
+        "Each optimizer has variables of its own for the model's weights, and the earlier ones are "
+        "still alive.",
+        "Make one optimizer, and change its learning_rate as you go. Otherwise drop every "
+        "reference to the old one."};
+  }
   return Diagnosis{
       "models-built-in-loop",
       "Keras models built in a loop",
