@@ -51,7 +51,7 @@ def test_optimizers_in_a_loop_are_told_from_models(job, new):
         model, runs = None, []
         for _ in range(80):
             if model is None or sys.argv[1] == "models":
-                model = keras.Sequential([keras.Input([256]), keras.layers.Dense(256)])
+                model = keras.Sequential([keras.Input([512]), keras.layers.Dense(256)])
             optimizer = keras.optimizers.Adam()
             optimizer.build(model.trainable_variables)
             runs.append((model, optimizer))
@@ -59,6 +59,24 @@ def test_optimizers_in_a_loop_are_told_from_models(job, new):
     """)
     job.run(PYTHON, script, new, **FIXED_INTERVAL)
     assert growing(job.report())[0]["title"] == f"Keras {new} built in a loop"
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("clears", [False, pytest.param(True, marks=pytest.mark.stress)])
+def test_models_that_are_dropped_leave_only_kernels_which_clear_session_frees(job, clears):
+    script = job.script(f"""
+        import gc, time
+        import keras
+        for _ in range(150):
+            if {clears}:
+                keras.backend.clear_session(free_memory=False)
+            keras.Sequential([keras.Input([4]), keras.layers.Dense(4)])
+            gc.collect(1)
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    found = [(each["cause"], "clear_session" in each["advice"]) for each in growing(job.report())]
+    assert found == ([] if clears else [("eager-kernel-cache", True)])
 
 
 @pytest.mark.heavy

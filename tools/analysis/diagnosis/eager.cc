@@ -5,11 +5,7 @@ namespace tfmemtrace {
 namespace {
 
 std::optional<Diagnosis> KernelCache(const Evidence& evidence) {
-  if (!evidence.Is(Subsystem::kEager) ||
-      evidence.ShareInNative({"GetOrCreateKernelAndDevice", "KernelAndDeviceFunc::Init",
-                              "KernelAndDeviceOp::Init"}) < kMost) {
-    return {};
-  }
+  if (!evidence.Is(Subsystem::kEager) || ShareInKernels(evidence) < kMost) return {};
   const bool random = evidence.ShareInLibrary({"random"}) >= kMost;
   return Diagnosis{
       "eager-kernel-cache",

@@ -1,4 +1,6 @@
 // Causes in tf.function, XLA and Keras.
+#include <algorithm>
+
 #include "tools/analysis/diagnosis/rules.h"
 
 namespace tfmemtrace {
@@ -6,6 +8,23 @@ namespace {
 
 bool RunsFunctions(const Evidence& evidence) {
   return evidence.Is(Subsystem::kFunction) || evidence.Is(Subsystem::kKeras);
+}
+
+// The name of a variable is an attribute of the op that makes it.
+double ShareInKernelsOfVariables(const Evidence& evidence) {
+  return std::min(evidence.ShareInLibrary({":var_handle_op"}), ShareInKernels(evidence));
+}
+
+std::optional<Diagnosis> VariableNames(const Evidence& evidence) {
+  if (ShareInKernelsOfVariables(evidence) < kMost) return {};
+  return Diagnosis{
+      "eager-kernel-cache",
+      "eager kernel cache, filled by new variables",
+      {fact::MadeIn{"GetOrCreateKernelAndDevice"}},
+      "Eager execution keeps a kernel for each name and shape of variable, even when the variable "
+      "is gone. Keras gives every new layer, metric and optimizer a new name.",
+      "Make variables once, outside the loop, or under the same names each time. With Keras, call "
+      "keras.backend.clear_session() before you build the next model."};
 }
 
 std::optional<Diagnosis> ModelsLoaded(const Evidence& evidence) {
@@ -21,7 +40,9 @@ std::optional<Diagnosis> ModelsLoaded(const Evidence& evidence) {
 
 bool MakesWeights(const Evidence& evidence) {
   return evidence.Is(Subsystem::kKeras) &&
-         evidence.ShareInLibrary({":add_weight", ":add_variable"}) >= 0.25;
+         evidence.ShareInLibrary({":add_weight", ":add_variable"}) -
+                 ShareInKernelsOfVariables(evidence) >=
+             0.25;
 }
 
 // Layers call add_weight, and optimizers add_variable.
@@ -96,6 +117,8 @@ std::optional<Diagnosis> XlaCompiles(const Evidence& evidence) {
 
 }  // namespace
 
-std::vector<Rule> FunctionRules() { return {ModelsLoaded, ModelsBuilt, Retracing, XlaCompiles}; }
+std::vector<Rule> FunctionRules() {
+  return {VariableNames, ModelsLoaded, ModelsBuilt, Retracing, XlaCompiles};
+}
 
 }  // namespace tfmemtrace

@@ -22,4 +22,10 @@ std::vector<Rule> FunctionRules();
 std::vector<Rule> SizeRules();
 std::vector<Rule> EagerRules();
 
+// Of eager execution's cache. A kernel's executor is made when it first runs.
+inline double ShareInKernels(const Evidence& evidence) {
+  return evidence.ShareInNative({"GetOrCreateKernelAndDevice", "KernelAndDeviceFunc::Init",
+                                 "KernelAndDeviceOp::Init", "GetOrCreateItem"});
+}
+
 }  // namespace tfmemtrace
