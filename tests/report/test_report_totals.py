@@ -1,6 +1,8 @@
 """Exact totals have to be level for a verdict of steady, and forecasts start from their peaks."""
 
+import os
 import shutil
+import socket
 
 import pytest
 from facts import Chunk
@@ -8,6 +10,7 @@ from handwritten import (
     LEAK_LINE,
     LIMIT,
     definitions,
+    framed,
     growing_lines,
     leaky,
     report,
@@ -58,6 +61,27 @@ def test_free_heap_that_creeps_up_is_fragmentation(trace):
     result = report(trace(chunks))
     assert result["verdict"] == "fragmented"
     assert result["findings"][0]["bytes_per_second"] == pytest.approx(40 * MIB, rel=0.05)
+
+
+@pytest.mark.parametrize("leak", [0, MIB // 8])
+def test_free_heap_that_creeps_up_counts_in_the_forecast(trace, leak):
+    chunks = with_more(leaky(step=leak), "rss", "usage", "heap_free")
+    result = report(trace(chunks))
+    room = LIMIT - 1024 * chunks[-2].ticks[0].system.usage
+    assert result["verdict"] == ("growing" if leak else "fragmented")
+    assert result["seconds_to_limit"] == pytest.approx(room / (40 * MIB + 10 * leak), rel=0.05)
+    assert "At this rate the 1.0 GiB memory limit is reached" in result["summary"]
+
+
+def test_watch_warns_of_free_heap_that_creeps_up(tmp_path):
+    first = definitions(pid=os.getpid())  # So that it passes for a running job.
+    first.process.host = socket.gethostname().encode()
+    chunks = with_more(steady(first), "rss", "usage", "heap_free")
+    path = write(tmp_path / "job.tfmt", chunks[:-1])
+    (tmp_path / "end").write_bytes(framed(chunks[-1]))
+    warn = ["--warn-at", "1h", "--on-warn", "cat end >> job.tfmt"]
+    said = tfmemtrace("watch", *warn, path, cwd=tmp_path, timeout=60).stderr
+    assert "heading for its memory limit" in said and "freed memory that malloc keeps" in said
 
 
 def test_mapped_files_are_no_growth(trace):

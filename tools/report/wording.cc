@@ -16,6 +16,18 @@ bool StartsLate(const Finding& finding) {
   return finding.onset > process.clock.PointWithin(process.work, 0.1);
 }
 
+// A sentence to append, if there is a limit.
+std::string DescribeForecast(const Outlook& outlook) {
+  if (!outlook.forecast) return {};
+  const Forecast& forecast = *outlook.forecast;
+  const bool is_ram = forecast.name == "RAM";
+  const std::string limit =
+      fmt::format("{} {}", FormatBytes(forecast.limit), is_ram ? "of RAM" : forecast.name);
+  if (forecast.seconds < 1) return fmt::format(" The {} leaves no more room.", limit);
+  return fmt::format(" At this rate the {} is {} in about {}.", limit,
+                     is_ram ? "used up" : "reached", FormatDuration(forecast.seconds));
+}
+
 std::string GrowingHeadline(const Analysis& analysis) {
   const Finding& first = analysis.findings.front();
   if (first.sudden) {
@@ -25,16 +37,7 @@ std::string GrowingHeadline(const Analysis& analysis) {
   std::string text = FormatRate(analysis.outlook.bytes_per_second);
   if (StartsLate(first)) text += " since " + FormatClock(first.process->clock[first.onset]);
   if (analysis.processes.size() > 1) text += ", most of all in " + analysis.outlook.fastest->label;
-  if (!analysis.outlook.forecast) return text + ".";
-  const Forecast& forecast = *analysis.outlook.forecast;
-  const bool is_ram = forecast.name == "RAM";
-  if (forecast.seconds < 1) {
-    return fmt::format("{}. The {} {} leaves no more room.", text, FormatBytes(forecast.limit),
-                       is_ram ? "of RAM" : forecast.name);
-  }
-  return fmt::format("{}. At this rate the {} {} is {} in about {}.", text,
-                     FormatBytes(forecast.limit), is_ram ? "of RAM" : forecast.name,
-                     is_ram ? "used up" : "reached", FormatDuration(forecast.seconds));
+  return text + "." + DescribeForecast(analysis.outlook);
 }
 
 std::string SteadyHeadline(const Analysis& analysis) {
@@ -57,9 +60,9 @@ std::string FragmentedHeadline(const Analysis& analysis) {
   const Finding& first = analysis.findings.front();
   const std::string rate =
       first.bytes_per_second > 0 ? ", " + FormatRate(first.bytes_per_second) : "";
-  return fmt::format("{} malloc keeps {} that the job has freed{}.",
+  return fmt::format("{} malloc keeps {} that the job has freed{}.{}",
                      analysis.doubt.empty() ? "Nothing leaks, but" : "No leak is proven, but",
-                     FormatBytes(first.bytes), rate);
+                     FormatBytes(first.bytes), rate, DescribeForecast(analysis.outlook));
 }
 
 }  // namespace

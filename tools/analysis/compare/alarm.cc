@@ -10,7 +10,7 @@ constexpr double kTrustedReach = 3;
 constexpr double kMuchFaster = 4;
 
 bool GrowsNow(const Finding& finding) {
-  return finding.HasRate() && finding.process->trace.ending == Ending::kRunning;
+  return finding.NearsLimit() && finding.process->trace.ending == Ending::kRunning;
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ Outlook FindOutlook(std::span<const Finding> findings) {
   std::vector<const Finding*> growing;
   std::map<std::tuple<std::string, uint32_t, std::string>, std::vector<const Finding*>> by_room;
   for (const Finding& finding : findings) {
-    if (!finding.HasRate()) continue;
+    if (!finding.NearsLimit()) continue;
     growing.push_back(&finding);
     const Room room = RoomFor(finding);
     if (room.limit == 0) continue;

@@ -17,7 +17,7 @@ struct Forecast {
 };
 
 struct Outlook {
-  double bytes_per_second = 0;       // Of the findings that have a rate: see SumAtOnce.
+  double bytes_per_second = 0;       // Of the findings that near a limit: see SumAtOnce.
   const Process* fastest = nullptr;  // That of the first finding in this sum.
   bool all_at_once = true;           // The sum has them all.
   std::optional<Forecast> forecast;

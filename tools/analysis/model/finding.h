@@ -47,6 +47,10 @@ struct Pace {
 struct Finding {
   // It grows over time, so that its rate can be added up and projected.
   bool HasRate() const { return verdict == Verdict::kGrowing && !sudden; }
+  // So does what malloc keeps, if that creeps up. It is no leak, but leads to the same limit.
+  bool NearsLimit() const {
+    return HasRate() || (verdict == Verdict::kFragmented && bytes_per_second > 0);
+  }
   // One finding for each line that allocates.
   std::span<const Finding> Lines() const { return parts.empty() ? std::span(this, 1) : parts; }
 
