@@ -80,6 +80,58 @@ def test_models_that_are_dropped_leave_only_kernels_which_clear_session_frees(jo
 
 
 @pytest.mark.heavy
+def test_what_tensorflow_keeps_of_keras_layers_has_its_cause(job):
+    script = job.script("""
+        import time
+        import keras
+        import tensorflow as tf
+        class Noise(keras.layers.Layer):
+            def call(self, x):
+                return x + tf.random.normal([4])  # eager-kernel-cache
+        tf.random.set_seed(1)
+        noise, words = Noise(), [f"word{number}" for number in range(5000)]
+        for _ in range(100):
+            keras.layers.StringLookup(vocabulary=words)  # tables-built-in-loop
+            for _ in range(3):
+                noise(tf.ones([4]))
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    found = {each["cause"]: [each["location"]["line"]] for each in growing(job.report())}
+    causes = "eager-kernel-cache", "tables-built-in-loop"
+    assert found == {cause: lines_marked(script, cause) for cause in causes}
+
+
+@pytest.mark.stress
+def test_one_large_table_that_is_being_loaded_was_not_built_in_a_loop(job):
+    with open(job.folder / "words", "w") as file:
+        file.writelines(f"one_of_the_words_of_the_vocabulary_{n}\n" for n in range(10**7))
+    script = job.script("""
+        import tensorflow as tf
+        index = tf.lookup.TextFileIndex
+        columns = tf.string, index.WHOLE_LINE, tf.int64, index.LINE_NUMBER
+        table = tf.lookup.StaticHashTable(tf.lookup.TextFileInitializer("words", *columns), -1)
+    """)
+    job.run(PYTHON, script)
+    assert [finding["cause"] for finding in growing(job.report())] == [None]
+
+
+@pytest.mark.stress
+def test_anonymous_tables_do_not_pile_up(job):
+    script = job.script("""
+        import time
+        import tensorflow as tf
+        keys = tf.range(5000, dtype=tf.int64)
+        for _ in range(200):
+            pairs = tf.lookup.KeyValueTensorInitializer(keys, keys)
+            tf.lookup.StaticHashTable(pairs, -1, experimental_is_anonymous=True)
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    assert growing(job.report()) == []
+
+
+@pytest.mark.heavy
 def test_a_tensor_that_is_extended_does_not_pile_up(job):
     script = job.script("""
         import time

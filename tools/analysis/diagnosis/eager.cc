@@ -5,7 +5,8 @@ namespace tfmemtrace {
 namespace {
 
 std::optional<Diagnosis> KernelCache(const Evidence& evidence) {
-  if (!evidence.Is(Subsystem::kEager) || ShareInKernels(evidence) < kMost) return {};
+  const bool is_eager = evidence.Is(Subsystem::kEager) || evidence.Is(Subsystem::kKeras);
+  if (!is_eager || ShareInKernels(evidence) < kMost) return {};
   const bool random = evidence.ShareInLibrary({"random"}) >= kMost;
   return Diagnosis{
       "eager-kernel-cache",

@@ -23,6 +23,8 @@ bool PilesUp(const Series& series, Window window) {
   int steps = 0;
   for (size_t point = window.first; point < window.last; ++point) {
     if (series[point + 1].bytes < 0.7 * series[point].bytes) steps = 0;
+    // One block rises too, while its pages are first written.
+    if (series[point + 1].blocks <= series[point].blocks) continue;
     steps += series[point + 1].bytes > Highest(series, {window.first, point}) ? 1 : 0;
   }
   return steps >= 3;

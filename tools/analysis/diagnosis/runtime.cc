@@ -56,8 +56,23 @@ std::optional<Diagnosis> Table(const Evidence& evidence) {
       "Call remove() for old keys, or hash the keys into a fixed number of buckets."};
 }
 
+// One large table grows too, while its strings are loaded. But each table prepares just one array.
+std::optional<Diagnosis> StaticTables(const Evidence& evidence) {
+  if (evidence.ShareInNative({"InitializableLookupTable::Initialize"}) < kMost ||
+      !evidence.GrowsInNative({"DoPrepare", "DoLazyPrepare"}))
+    return {};
+  return Diagnosis{
+      "tables-built-in-loop",
+      "lookup tables built in a loop",
+      {},
+      "TensorFlow keeps a static table under a name of its own, even when its Python object is "
+      "gone. Keras's lookup layers and TextVectorization each have one.",
+      "Build each table or layer once. Or pass experimental_is_anonymous=True to StaticHashTable, "
+      "and drop the old ones."};
+}
+
 }  // namespace
 
-std::vector<Rule> RuntimeRules() { return {Profiler, OneDnn, Table}; }
+std::vector<Rule> RuntimeRules() { return {Profiler, OneDnn, Table, StaticTables}; }
 
 }  // namespace tfmemtrace
