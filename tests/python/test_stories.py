@@ -132,13 +132,14 @@ def test_anonymous_tables_do_not_pile_up(job):
 
 
 @pytest.mark.heavy
-def test_a_tensor_that_is_extended_does_not_pile_up(job):
-    script = job.script("""
+@pytest.mark.parametrize("assign", ["scores = ", "scores.assign"], ids=["tensor", "variable"])
+def test_a_tensor_that_is_extended_does_not_pile_up(job, assign):
+    script = job.script(f"""
         import time
         import tensorflow as tf
-        scores = tf.zeros([0, 1000])
+        scores = tf.Variable(tf.zeros([0, 1000]), shape=[None, 1000])
         for _ in range(250):
-            scores = tf.concat([scores, tf.ones([32, 1000])], 0)
+            {assign}(tf.concat([scores, tf.ones([32, 1000])], 0))
             time.sleep(0.015)
     """)
     job.run(PYTHON, script, **FIXED_INTERVAL)

@@ -4,12 +4,12 @@
 #include <deque>
 #include <map>
 #include <set>
-#include <tuple>
 #include <utility>
 
 #include "tools/analysis/diagnosis/evidence.h"
 #include "tools/analysis/diagnosis/join.h"
 #include "tools/analysis/diagnosis/path_tree.h"
+#include "tools/analysis/diagnosis/site_code.h"
 
 namespace tfmemtrace {
 namespace {
@@ -111,33 +111,20 @@ bool MayBeStrays(const Samples& samples, const Samples& others, const Sighting& 
 }
 
 // A walk looks for old blocks, and a finding's sites are those that rose late. The two need not
-// share a site, as each step may have an op of a new name, or tensors of a new size.
+// share a site.
 class CodeOfFinding {
  public:
   explicit CodeOfFinding(const Finding& finding) : trace_(finding.process->trace) {
-    for (const Holding& holding : finding.sites) codes_.insert(CodeOf(holding.site));
+    for (const Holding& holding : finding.sites) codes_.insert(CodeAt(holding.site));
   }
 
-  bool Has(uint32_t site) const { return codes_.contains(CodeOf(site)); }
+  bool Has(uint32_t site) const { return codes_.contains(CodeAt(site)); }
 
  private:
-  using Code =
-      std::tuple<uint32_t, Id, Id, Id, Id, Id, std::string_view, const std::vector<NativeFrame>&>;
-
-  Code CodeOf(uint32_t index) const {
-    const Site& site = trace_.sites[index];
-    return {site.memory,
-            site.python,
-            site.thread_origin,
-            site.launch,
-            site.maker,
-            site.holder,
-            trace_.catalog.OpType(site.op),
-            site.native};
-  }
+  SiteCode CodeAt(uint32_t site) const { return CodeOf(trace_.catalog, trace_.sites[site]); }
 
   const Trace& trace_;
-  std::set<Code> codes_;
+  std::set<SiteCode> codes_;
 };
 
 Sighting See(const PathTree& tree, const CodeOfFinding& code) {

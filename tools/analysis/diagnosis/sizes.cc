@@ -1,5 +1,8 @@
 // The cause that shows in the sizes of the blocks: nothing piles up, but each is larger.
+#include <map>
+
 #include "tools/analysis/diagnosis/rules.h"
+#include "tools/analysis/diagnosis/site_code.h"
 
 namespace tfmemtrace {
 namespace {
@@ -12,13 +15,30 @@ bool IsReplaced(const Level& before, const Level& after) {
          after.allocated - before.allocated >= after.bytes;
 }
 
+// For the code of each of the finding's sites.
+std::map<SiteCode, Level> LevelsAt(const Evidence& evidence, size_t point) {
+  const Trace& trace = evidence.process().trace;
+  std::map<SiteCode, Level> levels;
+  for (const Holding& holding : Evidence::Sample(evidence.finding())) {
+    levels.try_emplace(CodeOf(trace.catalog, trace.sites[holding.site]));
+  }
+  for (const Site& site : trace.sites) {
+    const auto sum = levels.find(CodeOf(trace.catalog, site));
+    if (sum != levels.end()) sum->second = sum->second + site.levels.At(point);
+  }
+  return levels;
+}
+
 std::optional<Diagnosis> EverLarger(const Evidence& evidence) {
   if (evidence.keeper() != nullptr || evidence.Is(Subsystem::kData)) return {};
   // Blocks that pile up come in three steps or more, and so twice after this.
   const Window rise{evidence.finding().onset, evidence.finding().rise.last};
   const size_t early = evidence.process().clock.PointWithin(rise, 0.25);
+  const auto before = LevelsAt(evidence, early);
+  const auto after = LevelsAt(evidence, rise.last);
   const double replaced = evidence.Share([&](const Site& site) {
-    return IsReplaced(site.levels.At(early), site.levels.At(rise.last));
+    const SiteCode code = CodeOf(evidence.catalog(), site);
+    return IsReplaced(before.at(code), after.at(code));
   });
   if (replaced < kMost) return {};
   return Diagnosis{
