@@ -4,9 +4,17 @@
 namespace tfmemtrace {
 namespace {
 
+// Keras runs ops both ways.
+bool RunsEagerly(const Evidence& evidence) {
+  const auto in_function = [&](const Site& site) {
+    return evidence.process().python.Of(PythonStackOf(site)).function;
+  };
+  return evidence.Is(Subsystem::kEager) ||
+         (evidence.Is(Subsystem::kKeras) && evidence.Share(in_function) < kMost);
+}
+
 std::optional<Diagnosis> KernelCache(const Evidence& evidence) {
-  const bool is_eager = evidence.Is(Subsystem::kEager) || evidence.Is(Subsystem::kKeras);
-  if (!is_eager || ShareInKernels(evidence) < kMost) return {};
+  if (!RunsEagerly(evidence) || ShareInKernels(evidence) < kMost) return {};
   const bool random = evidence.ShareInLibrary({"random"}) >= kMost;
   return Diagnosis{
       "eager-kernel-cache",

@@ -59,8 +59,9 @@ std::optional<Diagnosis> Table(const Evidence& evidence) {
 // One large table grows too, while its strings are loaded. But each table prepares just one array.
 std::optional<Diagnosis> StaticTables(const Evidence& evidence) {
   if (evidence.ShareInNative({"InitializableLookupTable::Initialize"}) < kMost ||
-      !evidence.GrowsInNative({"DoPrepare", "DoLazyPrepare"}))
+      !evidence.GrowsInNative({"DoPrepare", "DoLazyPrepare"})) {
     return {};
+  }
   return Diagnosis{
       "tables-built-in-loop",
       "lookup tables built in a loop",
