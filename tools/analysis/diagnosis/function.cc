@@ -39,10 +39,9 @@ std::optional<Diagnosis> ModelsLoaded(const Evidence& evidence) {
 }
 
 bool MakesWeights(const Evidence& evidence) {
-  return evidence.Is(Subsystem::kKeras) &&
-         evidence.ShareInLibrary({":add_weight", ":add_variable"}) -
-                 ShareInKernelsOfVariables(evidence) >=
-             0.25;
+  if (!evidence.Is(Subsystem::kKeras)) return false;
+  const double adding = evidence.ShareInLibrary({":add_weight", ":add_variable"});
+  return adding - ShareInKernelsOfVariables(evidence) >= 0.25;
 }
 
 // Layers call add_weight, and optimizers add_variable.
