@@ -15,16 +15,23 @@ bool IsReplaced(const Level& before, const Level& after) {
          after.allocated - before.allocated >= after.bytes;
 }
 
+struct Ends {
+  Level first;
+  Level last;
+};
+
 // For the code of each of the finding's sites.
-std::map<SiteCode, Level> LevelsAt(const Evidence& evidence, size_t point) {
+std::map<SiteCode, Ends> LevelsByCode(const Evidence& evidence, Window window) {
   const Trace& trace = evidence.process().trace;
-  std::map<SiteCode, Level> levels;
+  std::map<SiteCode, Ends> levels;
   for (const Holding& holding : Evidence::Sample(evidence.finding())) {
     levels.try_emplace(CodeOf(trace.catalog, trace.sites[holding.site]));
   }
   for (const Site& site : trace.sites) {
-    const auto sum = levels.find(CodeOf(trace.catalog, site));
-    if (sum != levels.end()) sum->second = sum->second + site.levels.At(point);
+    const auto found = levels.find(CodeOf(trace.catalog, site));
+    if (found == levels.end()) continue;
+    Ends& sum = found->second;
+    sum = {sum.first + site.levels.At(window.first), sum.last + site.levels.At(window.last)};
   }
   return levels;
 }
@@ -34,11 +41,10 @@ std::optional<Diagnosis> EverLarger(const Evidence& evidence) {
   // Blocks that pile up come in three steps or more, and so twice after this.
   const Window rise{evidence.finding().onset, evidence.finding().rise.last};
   const size_t early = evidence.process().clock.PointWithin(rise, 0.25);
-  const auto before = LevelsAt(evidence, early);
-  const auto after = LevelsAt(evidence, rise.last);
+  const std::map<SiteCode, Ends> levels = LevelsByCode(evidence, {early, rise.last});
   const double replaced = evidence.Share([&](const Site& site) {
-    const SiteCode code = CodeOf(evidence.catalog(), site);
-    return IsReplaced(before.at(code), after.at(code));
+    const Ends& ends = levels.at(CodeOf(evidence.catalog(), site));
+    return IsReplaced(ends.first, ends.last);
   });
   if (replaced < kMost) return {};
   return Diagnosis{
