@@ -51,6 +51,7 @@ def sampling_of(name):
         ("data_iterators_kept", "tf.data", "iterators-kept"),
         ("data_prefetch_strings", "tf.data", "prefetch-buffer"),
         ("data_generator_state", "tf.data", "callback-state"),
+        ("data_shuffled_again", "tf.data", "pipeline-extended-in-loop"),
         slow("data_shuffle_filling", "tf.data", "shuffle-buffer"),
         slow("data_parallel_map", "tf.data", "parallel-buffer"),
         slow("data_interleave", "tf.data", "interleave-buffer"),
@@ -93,8 +94,9 @@ def test_fetched_arrays_that_are_kept_are_not_blamed_on_a_growing_graph(job):
 
 
 @pytest.mark.stress
-def test_stopping_the_profiler_stops_its_growth(job):
-    assert growing(report_on(job, "profiler_running", "--fixed")) == []
+@pytest.mark.parametrize("name", ["profiler_running", "data_shuffled_again"])
+def test_the_advised_fix_stops_the_growth(job, name):
+    assert growing(report_on(job, name, "--fixed")) == []
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "tools/common/units.h"
@@ -10,12 +11,23 @@
 namespace tfmemtrace::report {
 namespace {
 
+// Of the stages that a loop has put in, only the last two of each call are drawn.
+bool IsEarlyLap(std::span<const PipelineStage> from) {
+  const auto is_same_call = [&](const PipelineStage& other) {
+    return other.line && other.line == from.front().line && other.name == from.front().name;
+  };
+  return std::ranges::count_if(from, is_same_call) > 2;
+}
+
 // "Range → Map → [Cache] → Batch"
 std::string DrawPipeline(const Pipeline& pipeline, Id marked) {
   std::string text;
-  for (const PipelineStage& stage : pipeline) {
+  for (size_t index = 0; index < pipeline.size(); ++index) {
+    const PipelineStage& stage = pipeline[index];
+    const bool is_left_out = stage.id != marked && IsEarlyLap(std::span(pipeline).subspan(index));
+    if (is_left_out && text.ends_with("…")) continue;
     text += text.empty() ? "" : " → ";
-    text += stage.id == marked ? "[" + stage.name + "]" : stage.name;
+    text += is_left_out ? "…" : stage.id == marked ? "[" + stage.name + "]" : stage.name;
   }
   return text;
 }
@@ -65,6 +77,11 @@ struct RowOfFact {
   Row operator()(const fact::CachePasses& passes) const {
     if (passes.complete == 0) return {"passes", "none is complete"};
     return {"passes", fmt::format("{} are complete, and it still grows", passes.complete)};
+  }
+
+  Row operator()(const fact::StagesInSeries& series) const {
+    return {"stages", fmt::format("this line's {} is in the pipeline {} times, and rising",
+                                  series.name, series.count)};
   }
 
   Row operator()(const fact::TapeRecords& tape) const {

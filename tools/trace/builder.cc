@@ -103,7 +103,7 @@ ProcessInfo ToProcessInfo(const proto::Process& process) {
 void TraceBuilder::Add(const proto::Chunk& chunk, const proto::Reader& reader) {
   file_bytes_ = reader.position();
   if (chunk.has_process()) trace_.process = ToProcessInfo(chunk.process());
-  trace_.losses.other += trace_.catalog.Add(chunk);
+  trace_.losses.other += trace_.catalog.Add(chunk, now_.time);
   graphs_.Add(chunk, trace_.graphs);
   CheckSize();
   for (const proto::Text& text : chunk.texts()) pauses_.AddText(text.id(), text.value());

@@ -30,7 +30,7 @@ MemoryKind KindOf(const proto::Memory& memory) {
 
 }  // namespace
 
-uint64_t Catalog::Add(const proto::Chunk& chunk) {
+uint64_t Catalog::Add(const proto::Chunk& chunk, double time) {
   uint64_t dropped = 0;
   for (const proto::Text& text : chunk.texts()) {
     const bool added = texts_.try_emplace(text.id(), text.value()).second;
@@ -42,7 +42,7 @@ uint64_t Catalog::Add(const proto::Chunk& chunk) {
   for (const proto::Op& op : chunk.ops()) ops_[op.id()] = {op.name(), op.type()};
   for (const proto::Stage& stage : chunk.stages()) {
     if (HasRoom(stages_, stage.id(), kMostStages)) {
-      stages_[stage.id()] = {stage.consumer(), stage.kind(), stage.built_at()};
+      stages_.try_emplace(stage.id(), stage.consumer(), stage.kind(), stage.built_at(), time);
     } else {
       ++dropped;
     }

@@ -49,6 +49,7 @@ struct Stage {
   Id consumer = 0;
   Id kind = 0;
   Id built_at = 0;
+  double since = 0;  // The time of the last tick before its first iterator.
 };
 
 struct Module {
@@ -79,7 +80,7 @@ struct Memory {
 class Catalog {
  public:
   // Returns the number of stages and modules that there was no room for.
-  uint64_t Add(const proto::Chunk& chunk);
+  uint64_t Add(const proto::Chunk& chunk, double time);
 
   // About what it takes of memory, with what the analysis notes on each frame.
   uint64_t Bytes() const;

@@ -3,6 +3,7 @@
 
 #include "tools/analysis/diagnosis/rules.h"
 #include "tools/common/text.h"
+#include "tools/trace/stage_families.h"
 
 namespace tfmemtrace {
 namespace {
@@ -66,6 +67,28 @@ std::optional<Diagnosis> FillingCache(const Evidence& evidence) {
       "or larger than memory.",
       "Cache before the steps that enlarge elements, cache to a file with cache(path), or leave "
       "the cache out."};
+}
+
+std::optional<Diagnosis> PipelineExtended(const Evidence& evidence) {
+  const Finding& finding = evidence.finding();
+  const Process& process = evidence.process();
+  const double middle = process.clock[process.clock.PointWithin(finding.rise, 0.5)];
+  for (const StageFamily& family : FindGrowingFamilies(evidence.catalog())) {
+    const Id stage = family.stages.front();
+    const auto& line = process.python.Of(evidence.catalog().FindStage(stage)->built_at).user_line;
+    if (!family.in_series || family.last_added < middle || !line || line != finding.owner.location)
+      continue;
+    return Diagnosis{
+        "pipeline-extended-in-loop",
+        "tf.data pipeline that is extended in a loop",
+        {fact::StagesInSeries{StageName(evidence.catalog().StageKind(stage)),
+                              family.stages.size()}},
+        "This line adds a stage to what it built the last time. Every earlier stage stays, with "
+        "its buffer and its function, and still runs.",
+        "Build the pipeline once, before the loop: shuffle() gives a new order in each epoch "
+        "anyway. Or give the result another name, as in epoch_data = data.map(...)."};
+  }
+  return {};
 }
 
 std::optional<Diagnosis> OversizedBuffer(const Evidence& evidence) {
@@ -156,7 +179,7 @@ std::optional<Diagnosis> ElementsKept(const Evidence& evidence) {
 }  // namespace
 
 std::vector<Rule> DataRules() {
-  return {EndlessCache,    DatasetsKept, IteratorsKept, FillingCache,
+  return {EndlessCache,    DatasetsKept, IteratorsKept, FillingCache, PipelineExtended,
           OversizedBuffer, OpenGroups,   CallbackState, ElementsKept};
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <variant>
 
@@ -48,6 +49,12 @@ struct RisingCount {
 // How often a cache has reached the end of its input.
 struct CachePasses {
   int64_t complete = 0;
+};
+
+// The stages that one line has put in a row.
+struct StagesInSeries {
+  std::string name;
+  size_t count = 0;
 };
 
 struct TapeRecords {
@@ -125,10 +132,11 @@ struct MayReplaceEarlier {};
 
 }  // namespace fact
 
-using Fact = std::variant<fact::InPipeline, fact::MadeBy, fact::MadeIn, fact::Spread, fact::Blocks,
-                          fact::RisingCount, fact::CachePasses, fact::TapeRecords, fact::NewWeights,
-                          fact::View, fact::PythonThreads, fact::Enqueues, fact::HeapSize,
-                          fact::FreedBy, fact::Crowd, fact::Capacity>;
+using Fact =
+    std::variant<fact::InPipeline, fact::MadeBy, fact::MadeIn, fact::Spread, fact::Blocks,
+                 fact::RisingCount, fact::CachePasses, fact::StagesInSeries, fact::TapeRecords,
+                 fact::NewWeights, fact::View, fact::PythonThreads, fact::Enqueues, fact::HeapSize,
+                 fact::FreedBy, fact::Crowd, fact::Capacity>;
 
 // A reason to doubt a finding. It is shown with the finding, and never clears it.
 using Doubt = std::variant<fact::RoseUntil, fact::OffsetBy, fact::LevellingOff, fact::MayBeOneOff,

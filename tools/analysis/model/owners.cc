@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "tools/common/text.h"
+#include "tools/trace/stage_families.h"
 
 namespace tfmemtrace {
 namespace {
@@ -35,12 +36,15 @@ class Attributor : Attribution {
         has_python_(trace.available.contains("python.stacks") || !trace.catalog.frames().empty()),
         runs_graphs_only_(RunsGraphsOnly()) {
     if (!has_python_) native.ResolveAll();
+    for (const StageFamily& family : FindGrowingFamilies(trace.catalog)) {
+      for (const Id stage : family.stages) first_of_family_[stage] = family.stages.front();
+    }
   }
 
   OwnerKey KeyOf(uint32_t index) const {
     const Site& site = trace.sites[index];
     OwnerKey key{.memory = site.memory, .subsystem = SubsystemOf(site), .location = LineOf(site)};
-    if (trace.catalog.FindStage(site.holder) != nullptr) key.holder = site.holder;
+    key.holder = HolderOf(site);
     key.importing = python.Of(site.python).importing && key.holder == 0;
     if (key.importing) key.subsystem = Subsystem::kPython;
     const StackTraits& stack = python.Of(PythonStackOf(site));
@@ -77,6 +81,12 @@ class Attributor : Attribution {
     if (stack.v1 || (stack.tensorflow && runs_graphs_only_)) return Subsystem::kSession;
     if (stack.tensorflow || (stack.known && site.op != 0)) return Subsystem::kEager;
     return stack.known ? Subsystem::kPython : Subsystem::kNative;
+  }
+
+  Id HolderOf(const Site& site) const {
+    if (trace.catalog.FindStage(site.holder) == nullptr) return 0;
+    const auto first = first_of_family_.find(site.holder);
+    return first != first_of_family_.end() ? first->second : site.holder;
   }
 
   Id BuiltAt(Id id) const {
@@ -127,6 +137,7 @@ class Attributor : Attribution {
 
   bool has_python_;
   bool runs_graphs_only_;
+  std::map<Id, Id> first_of_family_;
 };
 
 }  // namespace

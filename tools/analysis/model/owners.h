@@ -20,7 +20,7 @@ struct OwnerKey {
   uint32_t memory = 0;
   Subsystem subsystem = Subsystem::kNative;
   std::optional<SourceLine> location;
-  Id holder = 0;           // A tf.data stage.
+  Id holder = 0;           // A tf.data stage, which may stand for its StageFamily.
   bool importing = false;  // What a library keeps from being imported.
   std::string_view code;   // Without a location: a native function or library, if known.
 
