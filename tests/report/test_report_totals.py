@@ -73,6 +73,31 @@ def test_free_heap_that_creeps_up_counts_in_the_forecast(trace, leak):
     assert "At this rate the 1.0 GiB memory limit is reached" in result["summary"]
 
 
+@pytest.mark.parametrize("holes", [-0.5, 0.1, 0.9])
+def test_the_forecast_has_the_holes_that_a_leak_leaves_but_not_those_that_it_fills(trace, holes):
+    chunks = leaky()
+    for number, chunk in enumerate(chunks[1:-1]):
+        system = chunk.ticks[0].system
+        system.heap_free = 60 * 1024 + int(holes * 1024 * number)
+        system.rss = system.usage = system.rss + system.heap_free
+    result = report(trace(chunks))
+    room, rate = LIMIT - 1024 * system.usage, 10 * MIB * (1 + max(holes, 0))
+    assert growing_lines(result) == [LEAK_LINE]
+    assert result["seconds_to_limit"] == pytest.approx(room / rate, rel=0.04)
+    assert ("the findings are +35 GiB/h of it" in result["summary"]) == (holes == 0.9)
+
+
+def test_a_buffer_that_is_given_back_to_malloc_adds_nothing_to_the_rate_of_creep(trace):
+    chunks = run_of(lambda number: {2: 500 * MIB - 12 * MIB * max(0, number - 70)}, exits=False)
+    for number, chunk in enumerate(chunks[1:]):
+        system = chunk.ticks[0].system
+        heap = (500 + 4 * number) * 1024
+        system.heap_free, system.rss, system.usage = heap - system.rss, heap, heap
+    (finding,) = [each for each in report(trace(chunks))["findings"] if each["bytes_per_second"]]
+    assert finding["cause"] == "fragmentation"
+    assert finding["bytes_per_second"] == pytest.approx(40 * MIB, rel=0.05)
+
+
 def test_watch_warns_of_free_heap_that_creeps_up(tmp_path):
     first = definitions(pid=os.getpid())  # So that it passes for a running job.
     first.process.host = socket.gethostname().encode()

@@ -48,10 +48,9 @@ std::string SummaryOf(const Analysis& before, const Analysis& after, const Diff&
   if (diff.outcome == Outcome::kInconclusive) return diff.doubt;
   if (diff.outcome == Outcome::kFixed) return WhatIsGone(diff) + " " + Headline(after);
   if (diff.outcome == Outcome::kSteady) return "Neither run shows a leak. " + Headline(after);
-  if (after.outlook.bytes_per_second == 0) return Tally(diff);
+  if (after.outlook.of_findings == 0) return Tally(diff);
   return fmt::format("{} Growth went from {} to {}.", Tally(diff),
-                     FormatRate(before.outlook.bytes_per_second),
-                     FormatRate(after.outlook.bytes_per_second));
+                     FormatRate(before.outlook.of_findings), FormatRate(after.outlook.of_findings));
 }
 
 std::vector<std::string> WarningsOf(const Analysis& before, const Analysis& after) {

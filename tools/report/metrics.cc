@@ -64,8 +64,8 @@ void AddJobGauges(const Analysis& analysis, Gauges& gauges) {
   gauges.Add("running_processes", "Traced processes that are running.", running);
   gauges.Add("trace_timestamp_seconds", "The moment that these figures are of.", latest);
   gauges.Add("peak_rss_bytes", "The highest RSS of any one process.", analysis.PeakRss());
-  gauges.Add("growth_bytes_per_second", "The rate of all that grows.",
-             analysis.outlook.bytes_per_second);
+  gauges.Add("growth_bytes_per_second", "The rate of all findings that grow.",
+             analysis.outlook.of_findings);
   if (const auto& forecast = analysis.outlook.forecast) {
     gauges.Add("limit_bytes", "The limit that growth reaches first.", forecast->limit);
     gauges.Add("time_to_limit_seconds", "Until growth reaches that limit.", forecast->seconds);

@@ -28,6 +28,14 @@ std::string DescribeForecast(const Outlook& outlook) {
                      is_ram ? "used up" : "reached", FormatDuration(forecast.seconds));
 }
 
+// A sentence to append, if the findings' rates plainly do not add up to the headline's.
+std::string DescribeShare(const Outlook& outlook) {
+  constexpr double kNearlyAll = 0.75;
+  if (outlook.of_findings >= kNearlyAll * outlook.bytes_per_second) return {};
+  return fmt::format(" That is the job's whole footprint, and the findings are {} of it.",
+                     FormatRate(outlook.of_findings));
+}
+
 std::string GrowingHeadline(const Analysis& analysis) {
   const Finding& first = analysis.findings.front();
   if (first.sudden) {
@@ -37,7 +45,7 @@ std::string GrowingHeadline(const Analysis& analysis) {
   std::string text = FormatRate(analysis.outlook.bytes_per_second);
   if (StartsLate(first)) text += " since " + FormatClock(first.process->clock[first.onset]);
   if (analysis.processes.size() > 1) text += ", most of all in " + analysis.outlook.fastest->label;
-  return text + "." + DescribeForecast(analysis.outlook);
+  return text + "." + DescribeForecast(analysis.outlook) + DescribeShare(analysis.outlook);
 }
 
 std::string SteadyHeadline(const Analysis& analysis) {
@@ -59,10 +67,11 @@ std::string InconclusiveHeadline(const Analysis& analysis) {
 std::string FragmentedHeadline(const Analysis& analysis) {
   const Finding& first = analysis.findings.front();
   const std::string rate =
-      first.bytes_per_second > 0 ? ", " + FormatRate(first.bytes_per_second) : "";
-  return fmt::format("{} malloc keeps {} that the job has freed{}.{}",
+      first.bytes_per_second > 0 ? ", " + FormatRate(analysis.outlook.bytes_per_second) : "";
+  return fmt::format("{} malloc keeps {} that the job has freed{}.{}{}",
                      analysis.doubt.empty() ? "Nothing leaks, but" : "No leak is proven, but",
-                     FormatBytes(first.bytes), rate, DescribeForecast(analysis.outlook));
+                     FormatBytes(first.bytes), rate, DescribeForecast(analysis.outlook),
+                     DescribeShare(analysis.outlook));
 }
 
 }  // namespace

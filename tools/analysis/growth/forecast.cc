@@ -54,9 +54,21 @@ Room RoomFor(const Finding& finding) {
   return room;
 }
 
+// A leak also leaves holes in the heap, and brings growth on other lines that is not proven yet.
+// A slower footprint lowers nothing: the leak may only be filling room that others have freed.
+double BeyondFindings(std::vector<const Finding*> growing, const FootprintRate& footprint) {
+  std::erase_if(growing, [&](const Finding* finding) {
+    const Process& process = *finding->process;
+    return process.trace.process.host != footprint.host ||
+           !process.MemoryOf(finding->owner).IsRam();
+  });
+  if (growing.empty()) return 0;
+  return std::max(0.0, footprint.bytes_per_second - SumAtOnce(growing).bytes_per_second);
+}
+
 }  // namespace
 
-Outlook FindOutlook(std::span<const Finding> findings) {
+Outlook FindOutlook(std::span<const Finding> findings, const FootprintRate& footprint) {
   std::vector<const Finding*> growing;
   std::map<std::tuple<std::string, uint32_t, std::string>, std::vector<const Finding*>> by_room;
   for (const Finding& finding : findings) {
@@ -68,8 +80,9 @@ Outlook FindOutlook(std::span<const Finding> findings) {
   }
   if (growing.empty()) return {};
   const Sum all = SumAtOnce(growing);
-  Outlook outlook{all.bytes_per_second, all.findings.front()->process,
-                  all.findings.size() == growing.size()};
+  const double beyond = BeyondFindings(growing, footprint);
+  Outlook outlook{all.bytes_per_second + beyond, all.bytes_per_second,
+                  all.findings.front()->process, all.findings.size() == growing.size()};
   for (const auto& [key, sharing] : by_room) {
     const Sum filling = SumAtOnce(sharing);
     const Room room = RoomFor(*filling.findings.front());
@@ -77,7 +90,8 @@ Outlook FindOutlook(std::span<const Finding> findings) {
     double most = 0;
     for (const Finding* finding : filling.findings) most += finding->room_left.value_or(room.limit);
     if (most < room.free) continue;
-    const double seconds = room.free / filling.bytes_per_second;
+    const bool is_footprints = room.pid == 0 && std::get<0>(key) == footprint.host;
+    const double seconds = room.free / (filling.bytes_per_second + (is_footprints ? beyond : 0));
     if (!outlook.forecast || seconds < outlook.forecast->seconds) {
       outlook.forecast = {seconds, room.limit, room.name};
     }

@@ -112,7 +112,9 @@ class Books {
     if (total.shape == Trend::kGrowing && total.rate > 2 * Explained(0) &&
         !process_.trace.process.forked) {
       const Series kept = SeriesOf(process_, &Resident::kept_by_malloc);
-      const Judgement creep = Judge(process_, HistoryOf(process_, kept), least_);
+      Judgement creep = Judge(process_, HistoryOf(process_, kept), least_);
+      // What malloc keeps also rises when a buffer is freed, but that adds nothing to the total.
+      creep.rate = std::min(creep.rate, total.rate - Explained(0));
       if (creep.shape == Trend::kGrowing) fragmentation = DescribeCreep(process_, kept, creep);
       JudgeUnseen();
     }

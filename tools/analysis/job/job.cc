@@ -60,6 +60,8 @@ JobFootprint JudgeHost(const Processes& processes, const Process& clock,
   const Judgement judgement = Judge(clock, HistoryOf(clock, job.series), least);
   if (judgement.shape != Trend::kGrowing) return job;
   job.bytes_per_second = judgement.rate;
+  const double half = clock.clock.Seconds({clock.work.first, judgement.seen}) / 2;
+  job.sustained = {host, std::min(judgement.rate, judgement.recent / half)};
   // A leak brings some overhead with it, so what is found explains up to twice as much.
   if (judgement.recent >= LeastNotable(clock) && judgement.rate > 2 * explained) {
     findings.push_back(SuspectTotal(clock, {{}, {}, job.series}, judgement, "the job's footprint"));

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "tools/analysis/growth/forecast.h"
 #include "tools/analysis/model/finding.h"
 #include "tools/analysis/model/footprint.h"
 
@@ -21,6 +22,7 @@ struct JobFootprint {
   Footprint at_end;                // Before any teardown.
   double peak = 0;
   double bytes_per_second = 0;  // 0 unless it grows.
+  FootprintRate sustained;      // No more than through the later half of the work.
   bool has_other_hosts = false;
 };
 

@@ -213,7 +213,7 @@ Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options) {
         replaced));
   }
   NoteEndedChildren(analysis);
-  analysis.outlook = FindOutlook(analysis.findings);
+  analysis.outlook = FindOutlook(analysis.findings, analysis.footprint.sustained);
   if (!analysis.outlook.all_at_once) {
     analysis.notes.emplace_back(
         "Not all of the growing processes ran at the same time. Only the rates of those that did "

@@ -19,7 +19,7 @@ Json RunJson(const Analysis& run) {
   return {{"run", run.processes.front()->trace.process.run},
           {"verdict", VerdictName(run.verdict)},
           {"complete", run.complete},
-          {"bytes_per_second", run.outlook.bytes_per_second},
+          {"bytes_per_second", run.outlook.of_findings},
           {"peak_rss_bytes", Whole(run.PeakRss())}};
 }
 
