@@ -102,6 +102,70 @@ def test_what_tensorflow_keeps_of_keras_layers_has_its_cause(job):
     assert found == {cause: lines_marked(script, cause) for cause in causes}
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ("model.predict(batches, verbose=0, callbacks=[pause])", "predictions-gathered"),
+        pytest.param("predict()", None, marks=pytest.mark.stress),
+    ],
+    ids=["of Keras", "of the user"],
+)
+def test_predict_gathers_all_of_its_outputs(job, call, cause):
+    script = job.script(f"""
+        import os, time
+        import keras
+        import tensorflow as tf
+        model = keras.Sequential([keras.Input([8]), keras.layers.Dense(512)])
+        batches = tf.data.Dataset.from_tensors(tf.ones([32, 8])).repeat(10**6)
+        def wait(number, logs=None):
+            time.sleep(0.005)
+            if number == 800:
+                os._exit(0)
+        pause = keras.callbacks.LambdaCallback(on_predict_batch_end=wait)
+        def predict():
+            outputs = []
+            for number, batch in enumerate(batches):
+                outputs.append(model.predict_on_batch(batch))
+                wait(number)
+        {call}
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    first = growing(job.report())[0]
+    assert (first["cause"], first["kept_by"][0]["path"]) == (cause, "predict.<locals>.outputs[…]")
+
+
+def test_results_of_imap_wait_in_a_queue(job):
+    script = job.script("""
+        import time
+        from multiprocessing.pool import ThreadPool
+        def load(number):
+            time.sleep(0.01)
+            return b"x" * 200_000
+        batches = ThreadPool(1).imap(load, range(10_000))
+        for _ in range(30):
+            next(batches)
+            time.sleep(0.1)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    (finding,) = growing(job.report())
+    assert finding["cause"] == "queue-filling" and "imap()" in finding["advice"]
+
+
+@pytest.mark.stress
+def test_open_record_writers_are_not_called_eager_memory(job):
+    script = job.script("""
+        import time
+        import tensorflow as tf
+        shards = []
+        for number in range(150):
+            shards.append(tf.io.TFRecordWriter(f"shard{number}", "GZIP"))
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    assert growing(job.report())[0]["title"].startswith("memory of TensorFlow objects, kept")
+
+
 @pytest.mark.stress
 def test_one_large_table_that_is_being_loaded_was_not_built_in_a_loop(job):
     with open(job.folder / "words", "w") as file:

@@ -73,6 +73,11 @@ Plain Describe(const Evidence& evidence) {
   if (IsCudasOwn(evidence)) return {"CUDA's own host memory"};
   const std::string_view library = MainLibrary(evidence);
   if (IsNumPy(library)) return {"NumPy arrays"};
+  // That subsystem has all other calls into TensorFlow, such as those of TFLite and of file
+  // writers.
+  if (owner.subsystem == Subsystem::kEager && evidence.Commonest(&Site::op) == 0) {
+    return {"memory of TensorFlow objects"};
+  }
   if (owner.subsystem != Subsystem::kPython) {
     return {fmt::format("{} memory", SubsystemName(owner.subsystem))};
   }

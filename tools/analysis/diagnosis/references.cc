@@ -118,6 +118,43 @@ std::optional<Diagnosis> Memo(const Evidence& evidence) {
                : "Pass a small key in place of the object, or give lru_cache a small maxsize."};
 }
 
+// Keras's predict(). A function of the user's may have that name too.
+std::optional<Diagnosis> Predictions(const Evidence& evidence) {
+  const Keeper* keeper = evidence.keeper();
+  if (keeper == nullptr || !evidence.Is(Subsystem::kKeras) ||
+      !PathText(keeper->Stem()).starts_with("predict.<locals>.outputs")) {
+    return {};
+  }
+  const auto is_users = [&](const SourceLine& line) {
+    return line.function == "predict" && evidence.process().python.IsUsers(line.file);
+  };
+  const double in_users = evidence.Share([&](const Site& site) {
+    return std::ranges::any_of(evidence.catalog().Stack(PythonStackOf(site)), is_users);
+  });
+  if (in_users >= kMost) return {};
+  return Diagnosis{
+      "predictions-gathered",
+      "outputs that predict() gathers",
+      {},
+      "predict() keeps the outputs of every batch until its input ends. It then joins them, which "
+      "takes at least as much memory again.",
+      "Loop over the batches with predict_on_batch(), and reduce or save each result."};
+}
+
+std::optional<Diagnosis> PoolResults(const Evidence& evidence) {
+  const auto is_imap = [](const Step& step) {
+    return step.type == "IMapIterator" || step.type == "IMapUnorderedIterator";
+  };
+  if (evidence.keeper() == nullptr || std::ranges::none_of(evidence.keeper()->Stem(), is_imap)) {
+    return {};
+  }
+  return Diagnosis{"queue-filling",
+                   "results of Pool.imap() that wait to be read",
+                   {},
+                   "imap() hands all of its input to the workers, and never waits for its reader.",
+                   "Call imap() on one slice of the input at a time."};
+}
+
 // Those of queue, asyncio and multiprocessing. An executor has one too.
 std::optional<Diagnosis> Backlog(const Evidence& evidence) {
   constexpr std::array kQueues = {"Queue", "LifoQueue", "PriorityQueue", "JoinableQueue",
@@ -176,8 +213,10 @@ std::optional<Diagnosis> Closures(const Evidence& evidence) {
 
 }  // namespace
 
-std::vector<Rule> ReferenceRules() { return {Cycles, Figures, Exceptions, Views, Memo}; }
+std::vector<Rule> ReferenceRules() {
+  return {Cycles, Figures, Exceptions, Views, Memo, Predictions};
+}
 
-std::vector<Rule> RegistryRules() { return {Backlog, Files, Closures}; }
+std::vector<Rule> RegistryRules() { return {PoolResults, Backlog, Files, Closures}; }
 
 }  // namespace tfmemtrace
