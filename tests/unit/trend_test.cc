@@ -216,5 +216,16 @@ TEST_CASE("noise is not growth") {
   }
 }
 
+TEST_CASE("a peak has the sampling error of the reading beside it, not of the trough after it") {
+  const Curve curve = {
+      {.work = 0},
+      {.work = 1, .value = 90, .envelope = {0, 90}, .variance = 25, .turnover = 25},
+      {.work = 2, .value = 0, .envelope = {0, 100}}};
+  const Reading peak = CeilingOf(curve, 2).back();
+  CHECK(peak.value == 100);
+  CHECK(peak.variance == 25);
+  CHECK(peak.turnover == 25);
+}
+
 }  // namespace
 }  // namespace tfmemtrace

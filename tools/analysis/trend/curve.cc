@@ -40,7 +40,10 @@ Curve CeilingOf(const Curve& curve, double width) {
          ++earlier) {
       if (curve[earlier].envelope.high > curve[highest].envelope.high) highest = earlier;
     }
-    ceiling.push_back(Moved(curve[i], curve[highest], curve[highest].envelope.high));
+    // The reading after a peak may be in a trough, which has no sampling error.
+    const Reading& source =
+        std::ranges::max(curve[highest - 1], curve[highest], {}, &Reading::value);
+    ceiling.push_back(Moved(curve[i], source, curve[highest].envelope.high));
   }
   return ceiling;
 }
