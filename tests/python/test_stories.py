@@ -135,6 +135,25 @@ def test_predict_gathers_all_of_its_outputs(job, call, cause):
     assert (first["cause"], first["kept_by"][0]["path"]) == (cause, "predict.<locals>.outputs[…]")
 
 
+@pytest.mark.heavy
+def test_what_a_callback_keeps_is_not_blamed_on_the_traces_of_each_fit(job):
+    script = job.script("""
+        import time
+        import keras
+        import numpy as np
+        model = keras.Sequential([keras.Input([4]), keras.layers.Dense(4)])
+        model.compile("sgd", "mse")
+        x, kept = np.ones([8, 4], "float32"), []
+        keep = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: kept.append(np.ones(10**5)))
+        for _ in range(60):
+            model.fit(x, x, verbose=0, callbacks=[keep])
+            time.sleep(0.03)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    first = growing(job.report())[0]
+    assert (first["cause"], first["kept_by"][0]["path"]) == (None, "kept[…]")
+
+
 def test_results_of_imap_wait_in_a_queue(job):
     script = job.script("""
         import time

@@ -82,8 +82,13 @@ std::optional<Diagnosis> Retracing(const Evidence& evidence) {
   if (!traces || !RunsFunctions(evidence) || !evidence.IsNear(*traces, Counter::kFunctionTraces)) {
     return {};
   }
-  // A function that is traced again and again may also return tensors that someone keeps.
-  if (evidence.ShareInNative({"OpKernelContext::allocate_"}) >= kMost) return {};
+  // Each call of fit() traces something, beside whatever its callbacks keep. And a function that is
+  // traced again and again may also return tensors that someone keeps.
+  const double in_graphs = evidence.Share([&](const Site& site) {
+    return site.op != 0 || evidence.process().python.Of(PythonStackOf(site)).function;
+  });
+  if (in_graphs < kMost || evidence.ShareInNative({"OpKernelContext::allocate_"}) >= kMost)
+    return {};
   return Diagnosis{
       "retracing",
       "tf.function traced again and again",
