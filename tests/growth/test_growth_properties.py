@@ -85,6 +85,14 @@ def test_peaks_that_rise_have_the_size_of_the_latest_wherever_the_run_ends(tmp_p
     )
 
 
+@pytest.mark.parametrize("shape", ["epochs_that_grow", "even", "cache_that_is_trimmed_too_little"])
+def test_peaks_that_rise_are_not_said_to_be_kept(tmp_path, shape):
+    rng = seeded(shape, "peaks")
+    (finding,) = growing(Run().report(tmp_path, rng, LEAKS[shape](rng)))
+    ending = "at ever higher peaks" if shape == "epochs_that_grow" else "allocated and not freed"
+    assert finding["title"].endswith(ending)
+
+
 @pytest.mark.parametrize("ticks", [50, 400])
 def test_a_leak_that_was_freed_just_before_a_kill_has_the_size_that_it_had(tmp_path, ticks):
     sizes = []

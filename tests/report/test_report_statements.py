@@ -60,6 +60,20 @@ def test_lines_that_stand_still_are_not_part_of_a_spread_leak(trace):
     assert finding["bytes"] == 4 * 100 * 10_000
 
 
+def test_the_line_of_a_spread_leak_is_not_also_said_to_be_no_leak(trace):
+    first, others = definitions(), range(4, 24)
+    for site in others:
+        first.frames.add(id=site, line=30 + site, file=first.frames[0].file)
+        first.sites.add(id=site, python=site)
+
+    def sizes(number):
+        return {1: min(number, 80) * MIB} | dict.fromkeys(others, max(0, number - 80) * MIB // 20)
+
+    assert [each["verdict"] for each in report(trace(run_of(sizes, first)))["findings"]] == [
+        "growing"
+    ]
+
+
 def test_a_log_whose_frees_all_match_is_not_said_to_lack_some():
     line = '__LOG_MEMORY__ MemoryLogRaw{} {{ num_bytes: 64 {} allocator_name: "cpu" }}\n'
     calls = [("Allocation", "allocation_id: 1"), ("Allocation", "")]

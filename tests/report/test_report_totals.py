@@ -8,6 +8,7 @@ import pytest
 from facts import Chunk
 from handwritten import (
     LEAK_LINE,
+    LEVEL_LINE,
     LIMIT,
     definitions,
     framed,
@@ -96,6 +97,14 @@ def test_a_buffer_that_is_given_back_to_malloc_adds_nothing_to_the_rate_of_creep
     (finding,) = [each for each in report(trace(chunks))["findings"] if each["bytes_per_second"]]
     assert finding["cause"] == "fragmentation"
     assert finding["bytes_per_second"] == pytest.approx(40 * MIB, rel=0.05)
+
+
+@pytest.mark.parametrize("size", [40 * MIB, 200 * MIB])
+def test_a_leak_does_not_hide_a_larger_rise_that_is_not_proven(trace, size):
+    result = report(trace(run_of(lambda n: {1: n * MIB, 2: size * max(0, n - 94) // 6})))
+    assert growing_lines(result) == [LEAK_LINE]
+    warned = [f"memory at train.py:{LEVEL_LINE} rose" in each for each in result["warnings"]]
+    assert warned == ([True] if size > 100 * MIB else [])
 
 
 def test_watch_warns_of_free_heap_that_creeps_up(tmp_path):

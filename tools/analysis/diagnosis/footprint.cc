@@ -24,6 +24,11 @@ bool OwnBlocksPileUp(const Evidence& evidence) {
   return BlocksPileUp(evidence.finding().series, evidence.process().clock, evidence.finding().rise);
 }
 
+std::optional<Diagnosis> CrowdComesAndGoes(const Evidence& evidence) {
+  const bool is_measured = evidence.process().MemoryOf(evidence.finding().owner).IsMeasured();
+  return is_measured ? PeaksRise(evidence) : std::nullopt;
+}
+
 std::optional<Diagnosis> SharedMemory(const Evidence& evidence) {
   if (MemoryKindOf(evidence) != MemoryKind::kShared) return {};
   if (!OwnBlocksPileUp(evidence)) {
@@ -168,8 +173,8 @@ std::optional<Diagnosis> PagesTouched(const Evidence& evidence) {
 }  // namespace
 
 std::vector<Rule> FootprintRules() {
-  return {SharedMemory, CopyOnWrite,   Children,      Stacks,
-          WritersOpen,  HeldByThreads, KeptByThreads, PagesTouched};
+  return {CopyOnWrite, CrowdComesAndGoes, SharedMemory,  Children,    Stacks,
+          WritersOpen, HeldByThreads,     KeptByThreads, PagesTouched};
 }
 
 }  // namespace tfmemtrace

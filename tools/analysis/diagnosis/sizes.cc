@@ -1,6 +1,7 @@
-// The cause that shows in the sizes of the blocks: nothing piles up, but each is larger.
+// Growth in which nothing piles up: each block, or each peak, is larger than the last.
 #include <map>
 
+#include "tools/analysis/diagnosis/contents.h"
 #include "tools/analysis/diagnosis/rules.h"
 #include "tools/analysis/diagnosis/site_code.h"
 
@@ -59,6 +60,16 @@ std::optional<Diagnosis> EverLarger(const Evidence& evidence) {
 
 }  // namespace
 
-std::vector<Rule> SizeRules() { return {EverLarger}; }
+std::optional<Diagnosis> PeaksRise(const Evidence& evidence) {
+  if (!evidence.finding().falls_back || evidence.keeper() != nullptr) return {};
+  return Diagnosis{
+      .title = ContentsOf(evidence).title + ", at ever higher peaks",
+      .why = "This memory is freed again and again, but each round needs more than the last.",
+      .fix =
+          "Look for what grows from round to round, and bound it: a batch, a sequence, or a list "
+          "that this line works through."};
+}
+
+std::vector<Rule> SizeRules() { return {EverLarger, PeaksRise}; }
 
 }  // namespace tfmemtrace

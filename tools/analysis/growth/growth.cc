@@ -129,6 +129,13 @@ bool JudgeOwner(const Process& process, const Owner& owner, std::vector<Finding>
   return finding || rest;
 }
 
+// A plateau is said to be no leak, and so cannot be most of one as well.
+bool IsPlateauWithin(const Finding& finding, const Finding& spread) {
+  return finding.verdict == Verdict::kPlateau && finding.owner.memory == spread.owner.memory &&
+         finding.owner.subsystem == spread.owner.subsystem &&
+         2 * Gain(finding.series, spread.rise) > Gain(spread.series, spread.rise);
+}
+
 }  // namespace
 
 // AUTOTUNE lets a pipeline's buffers grow for a while, above all the prefetch that it adds itself.
@@ -150,7 +157,10 @@ std::vector<Finding> FindGrowth(const Process& process) {
     }
   }
   for (const auto& [key, owners] : remainder) {
-    if (auto finding = FindSpreadGrowth(process, owners)) findings.push_back(std::move(*finding));
+    std::optional<Finding> spread = FindSpreadGrowth(process, owners);
+    if (!spread) continue;
+    std::erase_if(findings, [&](const Finding& each) { return IsPlateauWithin(each, *spread); });
+    findings.push_back(std::move(*spread));
   }
   return findings;
 }

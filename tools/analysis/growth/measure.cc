@@ -70,7 +70,8 @@ Finding Measure(const Process& process, const Owner& owner, Verdict verdict,
                   .seen = seen,
                   .bytes = level.bytes,
                   .bytes_error = 2 * level.Sigma(),
-                  .bytes_per_second = judgement.rate};
+                  .bytes_per_second = judgement.rate,
+                  .falls_back = judgement.falls_back};
   if (verdict != Verdict::kPlateau && judgement.until) {
     finding.doubts.emplace_back(fact::RoseUntil{process.clock[judgement.top], *judgement.until});
   }

@@ -66,6 +66,7 @@ struct Finding {
   double bytes_per_second = 0;
   std::optional<double> room_left;  // If it grows by filling blocks that were allocated before.
   bool sudden = false;              // Allocated in the last moments of a process that died.
+  bool falls_back = false;          // See Trend.
   bool is_side_effect = false;      // Another finding may be all of its cause.
   size_t lines = 1;                 // More if the growth shows only in the sum of several owners.
   bool blames_caller =

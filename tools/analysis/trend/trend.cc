@@ -176,11 +176,21 @@ class Search {
       const Reading& peak = *std::ranges::max_element(latest, {}, &Reading::value);
       best_.peak = peak.point;
       best_.lasting = peak.value;
+      best_.falls_back = LowestIn(rise, 2) - LowestIn(rise, 0) < kMargin * rise.height();
     } else {
       best_.lasting = Lasting(rise, outline);
     }
     if (decay_) best_.limit = curve_.back().value + decay_->RemainingAfter(end);
     standstill_ = rise.LongestStandstill();
+  }
+
+  // Of the curve, in one quarter of the rise's time.
+  double LowestIn(const Rise& rise, int quarter) const {
+    const double length = (rise.Top().work - rise.Onset().work) / 4;
+    const size_t first = IndexAt(curve_, rise.Onset().work + quarter * length);
+    const size_t last = IndexAt(curve_, curve_[first].work + length);
+    const auto low = [](const Reading& reading) { return reading.envelope.low; };
+    return low(std::ranges::min(std::span(curve_).subspan(first, last + 1 - first), {}, low));
   }
 
   double Lasting(const Rise& rise, const Outline& outline) const {

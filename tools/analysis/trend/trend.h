@@ -32,6 +32,7 @@ struct Trend {
 
   // If it is the peaks that rise, the point of the latest. The curve may end in a trough.
   std::optional<size_t> peak;
+  bool falls_back = false;  // Between those peaks, to about where it was when the rise began.
 };
 
 // The part of a curve's bytes that has reached some age.

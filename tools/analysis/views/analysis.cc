@@ -100,6 +100,17 @@ std::string DoubtAboutRun(const Analysis& analysis) {
   return Labelled(analysis, *suspect.process, DescribeSuspect(suspect));
 }
 
+// A small leak that is proven must not hide a large one that is not.
+void WarnOfLargerSuspect(Analysis& analysis) {
+  if (analysis.findings.empty() || !IsGrowing(analysis.findings.front())) return;
+  const auto suspect = std::ranges::find_if(analysis.suspects, [&](const Finding& each) {
+    return !each.sites.empty() && Weight(each) > Weight(analysis.findings.front());
+  });
+  if (suspect == analysis.suspects.end()) return;
+  analysis.warnings.push_back(Labelled(
+      analysis, *suspect->process, "A larger rise is not proven. " + DescribeSuspect(*suspect)));
+}
+
 // The bound of the process that is hardest to see into. Short-lived helpers have no say.
 std::optional<double> SlowestVisible(const Analysis& analysis) {
   double slowest = 0;
@@ -206,6 +217,7 @@ Analysis Analyze(std::vector<Trace> traces, const AnalysisOptions& options) {
   }
   analysis.footprint = JudgeFootprint(analysis.processes, analysis.findings);
   SortFindings(analysis);
+  WarnOfLargerSuspect(analysis);
   if (replaced != 0) {
     analysis.notes.push_back(fmt::format(
         "{} of the job's workers grew for as long as they lived. They are replaced as it goes on, "
