@@ -154,6 +154,66 @@ def test_what_a_callback_keeps_is_not_blamed_on_the_traces_of_each_fit(job):
     assert (first["cause"], first["kept_by"][0]["path"]) == (None, "kept[…]")
 
 
+@pytest.mark.stress
+@pytest.mark.parametrize(
+    ("set_up", "step"),
+    [
+        ("model = keras.Sequential([keras.layers.Dense(8000)])", "model.predict(x, verbose=0)"),
+        ("data = tf.data.Dataset.range(9)", "np.full(10**5, next(pile(iter(data))))"),
+        (
+            "v1.disable_eager_execution(); y = v1.random.normal([10**6])",
+            "pile(v1.Session()).run(y)",
+        ),
+        ("table = lookup.MutableHashTable('int64', 'float32', 0.0); fill(table)", "table.export()"),
+    ],
+    ids=["traces", "iterators", "sessions", "table"],
+)
+def test_results_that_are_kept_are_not_blamed_on_what_made_them(job, set_up, step):
+    script = job.script(f"""
+        import time
+        import keras
+        import numpy as np
+        import tensorflow as tf
+        v1, lookup = tf.compat.v1, tf.lookup.experimental
+        x, kept, others = np.ones([32, 4], "float32"), [], []
+        def pile(other):
+            others.append(other)
+            return other
+        def fill(table):
+            table.insert(tf.range(50_000, dtype="int64"), tf.ones([50_000]))
+        {set_up}
+        for _ in range(80):
+            kept.append({step})
+            time.sleep(0.04)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    first = growing(job.report())[0]
+    assert first["kept_by"][0]["path"].startswith("kept[…]")
+    assert first["cause"] in (None, "tensors-kept")
+
+
+def test_an_lru_cache_with_too_large_a_maxsize_has_its_cause(job):
+    script = job.script("""
+        import functools, time
+        @functools.lru_cache(10_000)
+        def load(number):
+            return b"x" * 200_000 + b"y"  # cache-of-results
+        class Document:
+            def __init__(self):
+                self.text = b"x" * 200_000 + b"z"  # cache-of-arguments
+            @functools.lru_cache(10_000)
+            def size(self):
+                return len(self.text)
+        for number in range(150):
+            load(number), Document().size()
+            time.sleep(0.02)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    found = {each["cause"]: [each["location"]["line"]] for each in growing(job.report())}
+    causes = "cache-of-results", "cache-of-arguments"
+    assert found == {cause: lines_marked(script, cause) for cause in causes}
+
+
 def test_results_of_imap_wait_in_a_queue(job):
     script = job.script("""
         import time

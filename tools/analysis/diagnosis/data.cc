@@ -15,7 +15,10 @@ int64_t Passes(const Evidence& evidence) {
 std::optional<Diagnosis> IteratorsKept(const Evidence& evidence) {
   const std::optional<LineCount> iterators = evidence.Rising(Counter::kLiveIterators);
   const bool is_theirs = evidence.Buffer() != 0 || evidence.IsThreadsOfPipeline();
-  if (!iterators || !(is_theirs || evidence.IsNear(*iterators, Counter::kLiveIterators))) return {};
+  if (!iterators || evidence.IsKeptAsData() ||
+      !(is_theirs || evidence.IsNear(*iterators, Counter::kLiveIterators))) {
+    return {};
+  }
   return Diagnosis{
       "iterators-kept",
       "tf.data iterators that are kept alive",

@@ -41,7 +41,8 @@ std::optional<Diagnosis> Tape(const Evidence& evidence) {
   // What a tape keeps for each op is small beside the tensors, but it grows in step with them.
   const std::optional<OwnerKey> records =
       evidence.GrowsInNative({"RecordOperation", "RecordGradient"});
-  if (!records || ShareInTensors(evidence) + evidence.ShareInNative({"RecordGradient"}) < kMost) {
+  if (!records || evidence.IsKeptAsData() ||
+      ShareInTensors(evidence) + evidence.ShareInNative({"RecordGradient"}) < kMost) {
     return {};
   }
   return Diagnosis{

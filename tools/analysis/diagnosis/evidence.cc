@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "tools/common/text.h"
@@ -103,6 +104,20 @@ bool Evidence::MostPaths(const std::function<bool(const Path&)>& matches) const 
   double share = 0;
   for (const KeptPath& kept : keeper()->paths) share += matches(kept.path) ? kept.share : 0;
   return share >= kMost;
+}
+
+bool Evidence::IsKeptAsData() const {
+  const auto may_be_runtimes = [](const Step& step) {
+    return step.kind == ReferenceKind::kOutside || step.kind == ReferenceKind::kFar ||
+           ContainsAny(step.type, {"Iterator", "generator", "Session", "Graph", "Operation",
+                                   "Function", "Table", "Variable", "Tape", "Thread", "_thread."});
+  };
+  constexpr std::array kData = {"ndarray", "EagerTensor", "bytes", "bytearray", "str"};
+  if (keeper() == nullptr || keeper()->share < kMost || keeper()->threads > 1) return false;
+  return MostPaths([&](const Path& path) {
+    return std::ranges::count(kData, ShortType(path.back().type)) != 0 &&
+           std::ranges::none_of(path, may_be_runtimes);
+  });
 }
 
 Id Evidence::Commonest(Id Site::*field) const {

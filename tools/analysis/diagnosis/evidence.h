@@ -47,6 +47,10 @@ class Evidence {
   // Whether most of what that keeps is at the end of a path that `matches`.
   bool MostPaths(const std::function<bool(const Path&)>& matches) const;
 
+  // Whether the bytes are arrays, tensors or strings that Python code keeps, and not through a
+  // thread or an object of TensorFlow's. Those may pile up as well, but are then not the cause.
+  bool IsKeptAsData() const;
+
   // The value of `field` that has most bytes, other than 0.
   Id Commonest(Id Site::*field) const;
 

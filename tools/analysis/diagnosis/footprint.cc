@@ -120,11 +120,12 @@ std::optional<Diagnosis> WritersOpen(const Evidence& evidence) {
 
 // The blocks were made by threads whose number rises with them.
 std::optional<Diagnosis> HeldByThreads(const Evidence& evidence) {
+  if (evidence.IsKeptAsData()) return {};
   const Process& process = evidence.process();
   const Window rise = evidence.finding().rise;
   for (const Owner& owner : process.owners) {
     if (process.MemoryOf(owner).kind != MemoryKind::kStacks || !owner.location ||
-        !BlocksPileUp(owner.series, process.clock, rise)) {
+        !BlocksKeepRising(owner.series, process.clock, rise)) {
       continue;
     }
     const double share = evidence.Share([&](const Site& site) {

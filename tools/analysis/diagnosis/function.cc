@@ -56,7 +56,7 @@ bool OnlyOptimizersGrow(const Evidence& evidence) {
 std::optional<Diagnosis> ModelsBuilt(const Evidence& evidence) {
   const Finding* weights =
       evidence.Is(Subsystem::kKeras) ? evidence.FindGrowing(MakesWeights) : nullptr;
-  if (weights == nullptr) return {};
+  if (weights == nullptr || evidence.IsKeptAsData()) return {};
   if (OnlyOptimizersGrow(evidence)) {
     return Diagnosis{
         "models-built-in-loop",
@@ -87,7 +87,8 @@ std::optional<Diagnosis> Retracing(const Evidence& evidence) {
   const double in_graphs = evidence.Share([&](const Site& site) {
     return site.op != 0 || evidence.process().python.Of(PythonStackOf(site)).function;
   });
-  if (in_graphs < kMost || evidence.ShareInNative({"OpKernelContext::allocate_"}) >= kMost)
+  if (in_graphs < kMost || evidence.IsKeptAsData() ||
+      evidence.ShareInNative({"OpKernelContext::allocate_"}) >= kMost)
     return {};
   return Diagnosis{
       "retracing",

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "tools/analysis/diagnosis/rules.h"
 #include "tools/common/text.h"
@@ -23,6 +22,15 @@ bool HasAttribute(const Evidence& evidence, std::string_view name) {
 bool EachItemHas(const Evidence& evidence, const std::function<bool(const Step&)>& matches) {
   return evidence.MostPaths([&](const Path& path) {
     return std::any_of(path.begin() + evidence.keeper()->stem, path.end(), matches);
+  });
+}
+
+// Whether the container is, or directly belongs to, an object of one of those types.
+bool IsContainerOf(const Evidence& evidence, Names types) {
+  if (evidence.keeper() == nullptr) return false;
+  const std::span<const Step> stem = evidence.keeper()->Stem();
+  return std::ranges::any_of(stem.last(std::min<size_t>(stem.size(), 2)), [&](const Step& step) {
+    return std::ranges::count(types, step.type) != 0;
   });
 }
 
@@ -55,6 +63,13 @@ std::optional<Diagnosis> Exceptions(const Evidence& evidence) {
 
 std::optional<Diagnosis> Figures(const Evidence& evidence) {
   if (!HasAttribute(evidence, "Gcf") || !HasAttribute(evidence, "figs")) return {};
+  if (evidence.keeper()->Stem().back().Is("_children")) {
+    return Diagnosis{"figures-not-closed",
+                     "plots that pile up in one figure",
+                     {},
+                     "pyplot draws into its current figure, which keeps all that was drawn before.",
+                     "Call plt.clf() or plt.close() when you have saved it."};
+  }
   return Diagnosis{
       "figures-not-closed",
       "figures that are never closed",
@@ -93,9 +108,15 @@ std::optional<Diagnosis> Memo(const Evidence& evidence) {
   if (evidence.keeper() == nullptr) return {};
   const std::span<const Step> stem = evidence.keeper()->Stem();
   const auto memo = std::ranges::find(stem, "functools._lru_cache_wrapper", &Step::type);
-  if (stem.end() - memo != 2) return {};
+  if (stem.end() - memo < 2) return {};
   const bool in_class = memo != stem.begin() && std::prev(memo)->type.ends_with("type");
-  const bool by_arguments = evidence.MostPaths([&](const Path& path) {
+  // With a maxsize, the cache refers to each key and result itself, and so has no container.
+  const bool is_bounded = evidence.keeper()->containers == 0 && memo[1].type != "dict";
+  const bool is_self = is_bounded && in_class && stem.end() - memo > 2 && memo[1].type == "tuple" &&
+                       memo[2].type == std::prev(memo)->name;
+  const bool is_cache = stem.end() - memo == 2 && (is_bounded || memo[1].type == "dict");
+  if (!is_cache && !is_self) return {};
+  const bool by_arguments = is_self || evidence.MostPaths([&](const Path& path) {
     return path.size() > stem.size() && path[stem.size()].kind == ReferenceKind::kKey;
   });
   if (!by_arguments) {
@@ -142,12 +163,7 @@ std::optional<Diagnosis> Predictions(const Evidence& evidence) {
 }
 
 std::optional<Diagnosis> PoolResults(const Evidence& evidence) {
-  const auto is_imap = [](const Step& step) {
-    return step.type == "IMapIterator" || step.type == "IMapUnorderedIterator";
-  };
-  if (evidence.keeper() == nullptr || std::ranges::none_of(evidence.keeper()->Stem(), is_imap)) {
-    return {};
-  }
+  if (!IsContainerOf(evidence, {"IMapIterator", "IMapUnorderedIterator"})) return {};
   return Diagnosis{"queue-filling",
                    "results of Pool.imap() that wait to be read",
                    {},
@@ -157,12 +173,8 @@ std::optional<Diagnosis> PoolResults(const Evidence& evidence) {
 
 // Those of queue, asyncio and multiprocessing. An executor has one too.
 std::optional<Diagnosis> Backlog(const Evidence& evidence) {
-  constexpr std::array kQueues = {"Queue", "LifoQueue", "PriorityQueue", "JoinableQueue",
-                                  "_queue.SimpleQueue"};
-  const auto is_queue = [&](const Step& step) {
-    return std::ranges::count(kQueues, step.type) != 0;
-  };
-  if (evidence.keeper() == nullptr || std::ranges::none_of(evidence.keeper()->Stem(), is_queue)) {
+  if (!IsContainerOf(evidence, {"Queue", "LifoQueue", "PriorityQueue", "JoinableQueue",
+                                "_queue.SimpleQueue"})) {
     return {};
   }
   return Diagnosis{"queue-filling",

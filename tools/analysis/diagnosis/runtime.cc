@@ -46,8 +46,10 @@ std::optional<Diagnosis> OneDnn(const Evidence& evidence) {
 
 std::optional<Diagnosis> Table(const Evidence& evidence) {
   if (evidence.ShareInNative({"LookupTableInsertOp", "MutableHashTable", "MutableDenseHashTable"}) <
-      kMost)
+          kMost ||
+      evidence.IsKeptAsData()) {
     return {};
+  }
   return Diagnosis{
       "table-growing",
       "TensorFlow table that keeps growing",

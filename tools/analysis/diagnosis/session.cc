@@ -1,6 +1,4 @@
 // Causes in graphs and sessions.
-#include <algorithm>
-
 #include "tools/analysis/diagnosis/rules.h"
 
 namespace tfmemtrace {
@@ -8,7 +6,9 @@ namespace {
 
 std::optional<Diagnosis> SessionsOpen(const Evidence& evidence) {
   const std::optional<LineCount> sessions = evidence.Rising(Counter::kLiveSessions);
-  if (!sessions || sessions->line != evidence.finding().owner.location) return {};
+  if (!sessions || sessions->line != evidence.finding().owner.location || evidence.IsKeptAsData()) {
+    return {};
+  }
   return Diagnosis{
       "sessions-not-closed",
       "sessions that are never closed",
@@ -22,10 +22,7 @@ std::optional<Diagnosis> GraphGrows(const Evidence& evidence) {
   const bool in_graph =
       evidence.Is(Subsystem::kSession) ||
       evidence.ShareInLibrary({"/client/session.py:", "/framework/ops.py:"}) >= kMost;
-  // A run of new ops may also return arrays that someone keeps. The graph holds none of those.
-  const bool is_fetched = evidence.MostPaths(
-      [](const Path& path) { return std::ranges::count(path, "numpy.ndarray", &Step::type) != 0; });
-  if (!nodes || !in_graph || is_fetched) return {};
+  if (!nodes || !in_graph || evidence.IsKeptAsData()) return {};
   return Diagnosis{
       "ops-added-in-loop",
       "ops added to the graph in a loop",

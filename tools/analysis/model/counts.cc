@@ -1,6 +1,7 @@
 #include "tools/analysis/model/counts.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "tools/analysis/trend/trend.h"
@@ -44,6 +45,13 @@ std::vector<LineCount> RisingCounts(const Trace& trace, const PythonCode& python
                 [&](const LineCount& count) { return !KeepsRising(count.values, clock, window); });
   std::ranges::stable_sort(counts, {}, [&](const LineCount& count) { return -count.Rise(window); });
   return counts;
+}
+
+bool BlocksKeepRising(const Series& series, const Clock& clock, Window window) {
+  std::vector<int64_t> blocks(series.size());
+  std::ranges::transform(series, blocks.begin(),
+                         [](const Level& level) { return std::llround(level.blocks); });
+  return KeepsRising(blocks, clock, window);
 }
 
 int64_t PassesOf(const Trace& trace, Id stage, size_t point) {

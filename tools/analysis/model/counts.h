@@ -22,6 +22,9 @@ struct LineCount {
 std::vector<LineCount> RisingCounts(const Trace& trace, const PythonCode& python,
                                     const Clock& clock, Counter counter, Window window);
 
+// The same test, on the number of an owner's blocks, which must be exact.
+bool BlocksKeepRising(const Series& series, const Clock& clock, Window window);
+
 // How many times a tf.data stage has reached the end of its elements.
 int64_t PassesOf(const Trace& trace, Id stage, size_t point);
 

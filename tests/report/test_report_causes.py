@@ -1,0 +1,97 @@
+"""What the path to a finding's keeper says of its cause, in traces written by hand."""
+
+import pytest
+from handwritten import definitions, leaky, report, text
+from harness import MIB, growing
+
+ITEMS = 60
+KINDS = {"[]": "ITEM", "?": "UNNAMED"}
+
+
+def finding_kept_by(trace, stem, tail, first=None, each_tick=lambda number, tick: None):
+    """Steps are "name:type", and the last of `stem` is the container."""
+    first = first or definitions()
+    references = [{"kind": "MODULE", "name": text(first, "__main__")}]
+
+    def add(steps, parent):
+        for name, type_name in (step.split(":") for step in steps.split()):
+            how = {"kind": KINDS[name]} if name in KINDS else {"name": text(first, name)}
+            references.append(
+                {"kind": "ATTRIBUTE", "from": parent, "type": text(first, type_name), **how}
+            )
+            parent = len(references)
+        return parent
+
+    container = add(stem, 1)
+    references[-1]["length"] = ITEMS
+    holders = [add(tail, container) for _ in range(ITEMS)]
+    chunks = leaky(first)
+    for number, chunk in enumerate(chunks[1:-1]):
+        each_tick(number, chunk.ticks[0])
+    blocks = dict(sites=[1] * ITEMS, bytes=[MIB] * ITEMS, holders=holders, hops=[0] * ITEMS)
+    chunks[ITEMS].walks.add(time=100 * ITEMS, reach="ENOUGH", references=references, **blocks)
+    return growing(report(trace(chunks)))[0]
+
+
+FIGURES = "Gcf:type figs:collections.OrderedDict"
+MEMO = "load:functools._lru_cache_wrapper"
+
+
+@pytest.mark.parametrize(
+    ("stem", "title"),
+    [
+        (FIGURES, "figures that are never closed"),
+        (f"{FIGURES} []:Manager axes:Axes _children:list", "plots that pile up in one figure"),
+        (f"{MEMO} ?:dict", "cache of a function's results that keeps filling"),
+        (f"{MEMO} ?:list", "Python objects, kept in a container that grows"),
+        ("work:Queue queue:collections.deque", "items that wait in a queue"),
+        (
+            "work:Queue queue:deque []:Job log:list",
+            "Python objects, kept in a container that grows",
+        ),
+    ],
+)
+def test_the_cause_is_of_the_container_that_grows_and_not_of_one_on_the_way(trace, stem, title):
+    assert finding_kept_by(trace, stem, "[]:bytes")["title"] == title
+
+
+@pytest.mark.parametrize(
+    ("counter", "holder", "cause"),
+    [
+        ("LIVE_ITERATORS", "OwnedIterator", "iterators-kept"),
+        ("LIVE_SESSIONS", "Session", "sessions-not-closed"),
+    ],
+)
+def test_a_count_that_rises_is_the_cause_only_of_what_its_objects_keep(
+    trace, counter, holder, cause
+):
+    def count(_, tick):
+        tick.counts.add(kind=counter, frame=1, change=1)
+
+    tails = "[]:numpy.ndarray", f"[]:{holder} state:numpy.ndarray"
+    found = [finding_kept_by(trace, "kept:list", tail, each_tick=count) for tail in tails]
+    assert [finding["cause"] for finding in found] == [None, cause]
+
+
+@pytest.mark.parametrize(
+    ("threads", "cause"),
+    [
+        (lambda number: number, "threads-pile-up"),
+        (lambda number: min(number, 20 + number // 70), None),
+    ],
+    ids=["pile up", "come and go"],
+)
+def test_threads_are_the_cause_of_what_they_made_only_if_their_number_keeps_rising(
+    trace, threads, cause
+):
+    first = definitions()
+    first.memories.add(id=1, kind="STACKS")
+    first.sites.add(id=3, memory=1, python=2)
+    first.sites[0].thread_origin = 2
+
+    def count(number, tick):
+        tick.levels.site_steps.append(1)
+        tick.levels.bytes.append(1024 * threads(number))
+        tick.levels.blocks.append(threads(number))
+
+    assert finding_kept_by(trace, "kept:list", "[]:Result", first, count)["cause"] == cause
