@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from handwritten import LEAK_LINE, growing_lines
 from harness import MIB, growing
-from shapes import BOUNDED, LEAKS, WORKING_SETS, even, kept
+from shapes import BOUNDED, LEAKS, WORKING_SETS, even, kept, spread
 from simulation import NEVER, Run, blocks, joined
 
 RUNS = {
@@ -91,6 +91,19 @@ def test_peaks_that_rise_are_not_said_to_be_kept(tmp_path, shape):
     (finding,) = growing(Run().report(tmp_path, rng, LEAKS[shape](rng)))
     ending = "at ever higher peaks" if shape == "epochs_that_grow" else "allocated and not freed"
     assert finding["title"].endswith(ending)
+
+
+@pytest.mark.parametrize(("first_mib", "least", "most"), [(0, 24, 30), (100, 0, 0)])
+def test_short_teeth_of_few_samples_are_growth_if_they_rise(tmp_path, first_mib, least, most):
+    found = 0
+    for seed in range(30):
+        rng = seeded("teeth", seed)
+        count, teeth = rng.integers(12, 40), []
+        for number, mib in enumerate(np.linspace(first_mib, 100, count + 1)[1:]):
+            born, size = spread(mib, number / count, (number + 0.7) / count)
+            teeth.append(blocks(born, (number + 0.75) / count, size))
+        found += len(growing(Run(interval=2 * MIB).report(tmp_path, rng, joined(*teeth))))
+    assert least <= found <= most
 
 
 @pytest.mark.parametrize("ticks", [50, 400])

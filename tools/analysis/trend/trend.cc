@@ -28,6 +28,12 @@ double RangeOf(const Curve& curve) {
   return all.high - all.low;
 }
 
+Curve WithoutTurnover(std::span<const Reading> readings) {
+  Curve curve(readings.begin(), readings.end());
+  for (Reading& reading : curve) reading.turnover = 0;
+  return curve;
+}
+
 // Windows end where the curve ends. They start ever later, at first by little to get past a load.
 std::vector<size_t> WindowStarts(const Curve& curve, double from) {
   std::vector<size_t> starts;
@@ -81,7 +87,13 @@ class Search {
     if (best_.shape == Trend::kGrowing || outline.curve.empty()) return;
     for (const size_t start : WindowStarts(outline.curve, from)) {
       const Rise rise(std::span(outline.curve).subspan(start));
-      if (rise.IsClear(demands_.least) && !IsExpected(rise, outline)) Judge(rise, outline);
+      if (!rise.IsClear(demands_.least) || IsExpected(rise, outline)) continue;
+      Judge(rise, outline);
+      if (!outline.is_ceiling || !FallsBack(rise)) continue;
+      // Teeth are few, and a margin for error runs their steps together. It has shown the rise to
+      // be real, and each tooth is sampled anew, so the steps may be read as they were measured.
+      const Curve measured = WithoutTurnover(rise.window());
+      Judge(Rise(measured), outline);
     }
   }
 
@@ -176,12 +188,16 @@ class Search {
       const Reading& peak = *std::ranges::max_element(latest, {}, &Reading::value);
       best_.peak = peak.point;
       best_.lasting = peak.value;
-      best_.falls_back = LowestIn(rise, 2) - LowestIn(rise, 0) < kMargin * rise.height();
+      best_.falls_back = FallsBack(rise);
     } else {
       best_.lasting = Lasting(rise, outline);
     }
     if (decay_) best_.limit = curve_.back().value + decay_->RemainingAfter(end);
     standstill_ = rise.LongestStandstill();
+  }
+
+  bool FallsBack(const Rise& rise) const {
+    return LowestIn(rise, 2) - LowestIn(rise, 0) < kMargin * rise.height();
   }
 
   // Of the curve, in one quarter of the rise's time.
