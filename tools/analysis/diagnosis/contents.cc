@@ -63,8 +63,7 @@ Contents ContentsOf(const Evidence& evidence) {
   if (IsCudasOwn(evidence)) return {"CUDA's own host memory"};
   const std::string_view library = MainLibrary(evidence);
   if (IsNumPy(library)) return {"NumPy arrays"};
-  // That subsystem has all other calls into TensorFlow, such as those of TFLite and of file
-  // writers.
+  // That subsystem has all other calls into TensorFlow too, such as TFLite's.
   if (owner.subsystem == Subsystem::kEager && evidence.Commonest(&Site::op) == 0) {
     return {"memory of TensorFlow objects"};
   }

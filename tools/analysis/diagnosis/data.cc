@@ -3,7 +3,6 @@
 
 #include "tools/analysis/diagnosis/rules.h"
 #include "tools/common/text.h"
-#include "tools/trace/stage_families.h"
 
 namespace tfmemtrace {
 namespace {
@@ -76,7 +75,7 @@ std::optional<Diagnosis> PipelineExtended(const Evidence& evidence) {
   const Finding& finding = evidence.finding();
   const Process& process = evidence.process();
   const double middle = process.clock[process.clock.PointWithin(finding.rise, 0.5)];
-  for (const StageFamily& family : FindGrowingFamilies(evidence.catalog())) {
+  for (const StageFamily& family : process.growing_families) {
     const Id stage = family.stages.front();
     const auto& line = process.python.Of(evidence.catalog().FindStage(stage)->built_at).user_line;
     if (!family.in_series || family.last_added < middle || !line || line != finding.owner.location)

@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "tools/common/text.h"
-#include "tools/trace/stage_families.h"
 
 namespace tfmemtrace {
 namespace {
@@ -36,7 +35,7 @@ class Attributor : Attribution {
         has_python_(trace.available.contains("python.stacks") || !trace.catalog.frames().empty()),
         runs_graphs_only_(RunsGraphsOnly()) {
     if (!has_python_) native.ResolveAll();
-    for (const StageFamily& family : FindGrowingFamilies(trace.catalog)) {
+    for (const StageFamily& family : growing_families) {
       for (const Id stage : family.stages) first_of_family_[stage] = family.stages.front();
     }
   }

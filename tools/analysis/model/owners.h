@@ -8,6 +8,7 @@
 #include "tools/analysis/model/python_code.h"
 #include "tools/analysis/model/series.h"
 #include "tools/trace/native_code.h"
+#include "tools/trace/stage_families.h"
 
 namespace tfmemtrace {
 
@@ -37,6 +38,7 @@ struct Attribution {
   const Trace& trace;
   const PythonCode& python;
   NativeCode& native;
+  const std::vector<StageFamily>& growing_families;
   std::optional<SourceLine> leaking_sessions;  // The line that opens ever more sessions.
 };
 

@@ -74,8 +74,9 @@ Process::Process(Trace loaded, const std::vector<std::string>& user_code)
       native(trace),
       work(FindWork(trace, python, clock)),
       effort(MeasureEffort(trace, python, clock, work)),
+      growing_families(FindGrowingFamilies(trace.catalog)),
       ram(clock.size()) {
-  owners = FindOwners({trace, python, native, LeakingSessions(*this)});
+  owners = FindOwners({trace, python, native, growing_families, LeakingSessions(*this)});
   for (const Owner& owner : owners) {
     const Memory memory = MemoryOf(owner);
     if (memory.IsRam() && !memory.IsOutside()) Accumulate(ram, owner.series);

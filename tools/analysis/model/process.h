@@ -34,6 +34,7 @@ struct Process {
   Window work;
   Effort effort;
   size_t last_busy = 0;  // The point that stands for "at the end": before any teardown.
+  std::vector<StageFamily> growing_families;
   std::vector<Owner> owners;
   Series ram;  // Live bytes in its own RAM: neither on a device, nor Memory::IsOutside.
 
