@@ -42,7 +42,8 @@ uint64_t Catalog::Add(const proto::Chunk& chunk, double time) {
   for (const proto::Op& op : chunk.ops()) ops_[op.id()] = {op.name(), op.type()};
   for (const proto::Stage& stage : chunk.stages()) {
     if (HasRoom(stages_, stage.id(), kMostStages)) {
-      stages_.try_emplace(stage.id(), stage.consumer(), stage.kind(), stage.built_at(), time);
+      stages_.try_emplace(stage.id(),
+                          Stage{stage.consumer(), stage.kind(), stage.built_at(), time});
     } else {
       ++dropped;
     }
