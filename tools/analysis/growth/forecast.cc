@@ -56,14 +56,10 @@ Room RoomFor(const Finding& finding) {
 
 // A leak also leaves holes in the heap, and brings growth on other lines that is not proven yet.
 // A slower footprint lowers nothing: the leak may only be filling room that others have freed.
-double BeyondFindings(std::vector<const Finding*> growing, const FootprintRate& footprint) {
-  std::erase_if(growing, [&](const Finding* finding) {
-    const Process& process = *finding->process;
-    return process.trace.process.host != footprint.host ||
-           !process.MemoryOf(finding->owner).IsRam();
-  });
-  if (growing.empty()) return 0;
-  return std::max(0.0, footprint.bytes_per_second - SumAtOnce(growing).bytes_per_second);
+double BeyondFindings(const std::vector<const Finding*>& growing, const FootprintRate& footprint) {
+  const Sum found = SumInRamOf(footprint.host, growing);
+  if (found.findings.empty()) return 0;
+  return std::max(0.0, footprint.bytes_per_second - found.bytes_per_second);
 }
 
 }  // namespace

@@ -38,6 +38,14 @@ Sum SumAtOnce(const std::vector<const Finding*>& findings) {
   return most;
 }
 
+Sum SumInRamOf(std::string_view host, std::vector<const Finding*> findings) {
+  std::erase_if(findings, [&](const Finding* finding) {
+    const Process& process = *finding->process;
+    return process.trace.process.host != host || !process.MemoryOf(finding->owner).IsRam();
+  });
+  return SumAtOnce(findings);
+}
+
 std::vector<const Process*> FullestAtOnce(const Processes& processes) {
   std::vector<const Process*> fullest;
   double most = -1;

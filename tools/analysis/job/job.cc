@@ -33,14 +33,10 @@ std::optional<Finding> CrowdBehind(const Finding& copies) {
 
 // The rate of what has been found in the RAM of one host.
 double ExplainedOn(const std::string& host, std::span<const Finding> findings) {
-  std::vector<const Finding*> there;
-  for (const Finding& finding : findings) {
-    const Process& process = *finding.process;
-    if (process.trace.process.host == host && process.MemoryOf(finding.owner).IsRam()) {
-      there.push_back(&finding);
-    }
-  }
-  return SumAtOnce(there).bytes_per_second;
+  std::vector<const Finding*> all;
+  all.reserve(findings.size());
+  for (const Finding& finding : findings) all.push_back(&finding);
+  return SumInRamOf(host, std::move(all)).bytes_per_second;
 }
 
 JobFootprint JudgeHost(const Processes& processes, const Process& clock,
