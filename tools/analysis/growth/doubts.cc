@@ -204,7 +204,8 @@ Finding SuspectTotal(const Process& process, const Owner& total, const Judgement
   const Window rise{judgement.onset, judgement.top};
   double one_off = 0;
   for (const Owner& owner : process.owners) {
-    const double gain = Gain(owner.series, rise);
+    // The allocator keeps what an owner has freed, so its highest level is what raised the total.
+    const double gain = Highest(owner.series, rise) - owner.series[rise.first].bytes;
     const bool is_part =
         total.memory != 0 ? owner.memory == total.memory : process.MemoryOf(owner).IsRam();
     if (is_part && gain > 0 && !Recurs(process, owner, judgement)) one_off += gain;
