@@ -64,6 +64,24 @@ def test_free_heap_that_creeps_up_is_fragmentation(trace):
     assert result["findings"][0]["bytes_per_second"] == pytest.approx(40 * MIB, rel=0.05)
 
 
+@pytest.mark.parametrize(("load", "is_overhead"), [(640 * MIB, True), (128 * MIB, False)])
+def test_the_overhead_of_a_load_is_not_unseen_memory(trace, load, is_overhead):
+    chunks = run_of(lambda number: {1: load * min(number, 75) // 75, 2: 50 * MIB})
+    result = report(trace(with_more(chunks, "rss", "usage")))
+    assert result["verdict"] == ("inconclusive" if is_overhead else "growing")
+
+
+@pytest.mark.parametrize(("left", "line"), [(200 * MIB, None), (0, LEAK_LINE)])
+def test_only_a_line_that_has_freed_memory_is_blamed_for_the_holes(trace, left, line):
+    chunks = run_of(lambda n: {1: 200 * MIB * min(n, 60) // 60 if n < 65 else left, 2: 50 * MIB})
+    for number, chunk in enumerate(chunks[1:-1]):
+        system = chunk.ticks[0].system
+        system.heap_free = 20 * 1024 * number
+        system.rss += system.heap_free
+    (found,) = [each for each in report(trace(chunks))["findings"] if each["bytes_per_second"]]
+    assert (found["cause"], (found["location"] or {}).get("line")) == ("fragmentation", line)
+
+
 @pytest.mark.parametrize("leak", [0, MIB // 8])
 def test_free_heap_that_creeps_up_counts_in_the_forecast(trace, leak):
     chunks = with_more(leaky(step=leak), "rss", "usage", "heap_free")
@@ -268,15 +286,16 @@ def test_diff_says_how_a_leak_changed_for_each_step(trace, step, steps, change, 
     [("keras", "may be start-up"), ("pandas", "no line is proven")],
 )
 @pytest.mark.parametrize(("field", "total"), [("rss", "resident memory"), ("swap", "footprint")])
+@pytest.mark.parametrize("freed_at", [80, 200])
 def test_a_total_that_rises_while_a_model_is_built_may_be_start_up(
-    tmp_path, library, reason, field, total
+    tmp_path, library, reason, field, total, freed_at
 ):
     first = definitions()
     file = text(first, f"/env/site-packages/{library}/src/trainer.py")
     first.frames.add(id=4, caller=1, line=1, file=file, function=text(first, "build"))
     first.sites[0].python = 4
     # The line's one step is no trend, so only the total is a suspect.
-    chunks = run_of(lambda number: {1: 180 * MIB if number >= 50 else 0, 2: 50 * MIB}, first)
+    chunks = run_of(lambda n: {1: 180 * MIB if 50 <= n < freed_at else 0, 2: 50 * MIB}, first)
     for number, chunk in enumerate(chunks[1:-1]):
         chunk.ticks[0].system.rss = 300 * 1024
         setattr(chunk.ticks[0].system, field, (300 + 2 * number) * 1024)

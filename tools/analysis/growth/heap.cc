@@ -51,15 +51,26 @@ Diagnosis DiagnoseFragmentation(const Process& process, double heap, double live
   return diagnosis;
 }
 
+// How far the series lies below an earlier high of the work, at most, within the window.
+double DeepestFall(const Process& process, const Series& series, Window window) {
+  double highest = Highest(series, {std::min(process.work.first, window.first), window.first});
+  double deepest = 0;
+  for (const Level& level : Slice(series, window)) {
+    highest = std::max(highest, level.bytes);
+    deepest = std::max(deepest, highest - level.bytes);
+  }
+  return deepest;
+}
+
 // The owner that frees most is the one whose blocks left the holes.
 void NameChurn(const Process& process, Window window, Finding& finding) {
   const Owner* most = nullptr;
   double widest = 0;
   for (const Owner& owner : process.owners) {
     if (owner.memory != 0 || !owner.location) continue;
-    const double swing = Highest(owner.series, process.work) - Lowest(owner.series, window);
-    if (swing > widest) most = &owner;
-    widest = std::max(widest, swing);
+    const double fall = DeepestFall(process, owner.series, window);
+    if (fall > widest) most = &owner;
+    widest = std::max(widest, fall);
   }
   if (most == nullptr || widest < 0.1 * finding.bytes) return;
   finding.owner.location = most->location;
