@@ -1,5 +1,7 @@
 """Which part of a run is judged, and what counts as growth in it."""
 
+from itertools import accumulate
+
 import pytest
 from handwritten import LEAK_LINE, growing_lines, report, run_of, steady
 from harness import MIB, growing
@@ -31,6 +33,19 @@ def test_a_job_that_works_on_without_growing_has_a_plateau(trace):
     result = report(trace(run_of(lambda number: {1: min(number, STOP) * MIB})))
     assert result["verdict"] == "steady"
     assert [finding["verdict"] for finding in result["findings"]] == ["plateau"]
+
+
+@pytest.mark.parametrize(("until", "lines"), [(30, []), (100, [LEAK_LINE])])
+def test_a_job_that_often_waits_is_judged_to_its_last_work(trace, until, lines):
+    def works(number):
+        return number % 10 < 4
+
+    done = list(accumulate(map(works, range(101))))
+    chunks = run_of(lambda number: {1: 3 * MIB * done[min(number, until)]})
+    for number, chunk in enumerate(chunks[1:-1]):
+        chunk.ticks[0].allocated_kib = 4096 * works(number)
+        chunk.ticks[0].levels.allocated_kib.append(3072 * (works(number) and number <= until))
+    assert growing_lines(report(trace(chunks))) == lines
 
 
 def test_a_scripts_last_lines_clear_nothing(trace):

@@ -87,8 +87,10 @@ Effort EffortOf(const Clock& clock, Window work, const std::vector<double>& done
     seconds[point] = seconds[point - 1] + std::min(clock.Seconds({point - 1, point}), busy);
   }
   // The idle end is where the effort falls furthest short of half the time: a CUSUM change point.
+  // A job that often waits falls short all along, but no more than its ending is left to do there.
   double shortfall = 0;
   for (size_t point = work.last; point > work.first; --point) {
+    if (done[work.last] - done[point] > kEnding * all) break;
     const double own =
         clock.Seconds({point, work.last}) / 2 - (seconds[work.last] - seconds[point]);
     if (own > shortfall) effort.busy.last = point;
