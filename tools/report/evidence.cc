@@ -141,6 +141,8 @@ struct RowOfFact {
     return {"turnover", "it may only replace memory from before tracing began"};
   }
 
+  Row operator()(const fact::InputEnded&) const { return {"full", "its input has ended"}; }
+
   Row operator()(const fact::Crowd& crowd) const {
     const char* label = crowd.kind == MemoryKind::kShared   ? "segments"
                         : crowd.kind == MemoryKind::kStacks ? "threads"

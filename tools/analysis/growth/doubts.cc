@@ -5,7 +5,9 @@
 #include <map>
 
 #include "tools/analysis/growth/measure.h"
+#include "tools/analysis/model/counts.h"
 #include "tools/analysis/trend/constants.h"
+#include "tools/common/text.h"
 
 namespace tfmemtrace {
 namespace {
@@ -185,6 +187,29 @@ bool MayReplaceEarlier(const Finding& finding) {
   });
 }
 
+// A cache or a shuffle buffer is full by the end of its first pass, which is often most of a short
+// run. A line may build two, for training and validation. Only ever more of them grow after that.
+bool HasAllOfItsInput(const Finding& finding) {
+  const Process& process = *finding.process;
+  const Id stage = finding.owner.holder;
+  const std::string_view kind = process.trace.catalog.StageKind(stage);
+  if (!Contains(kind, "Cache") && !kind.starts_with("Shuffle")) return false;
+  const size_t last = process.clock.size() - 1;
+  const int64_t loads = std::min<int64_t>(2, PassesOf(process.trace, stage, last));
+  // One stage then stands for many, and its passes say nothing of the others.
+  const auto is_its_family = [&](const StageFamily& each) { return each.stages.front() == stage; };
+  if (loads == 0 || std::ranges::any_of(process.growing_families, is_its_family) ||
+      !RisingCounts(process.trace, process.python, process.clock, Counter::kLiveIterators,
+                    finding.rise)
+           .empty()) {
+    return false;
+  }
+  size_t full = last;
+  while (full > 0 && PassesOf(process.trace, stage, full - 1) >= loads) --full;
+  return Highest(finding.series, {full, last}) <
+         Highest(finding.series, {0, full}) + LeastGrowth(process);
+}
+
 }  // namespace
 
 bool Recurs(const Process& process, const OwnerKey& owner, const Trend& trend) {
@@ -223,7 +248,11 @@ std::optional<Finding> WithDoubts(Finding finding, const Trend& trend) {
   if (is_one_off) finding.doubts.emplace_back(fact::MayBeOneOff{is_cell});
   const bool may_replace = MayReplaceEarlier(finding);
   if (may_replace) finding.doubts.emplace_back(fact::MayReplaceEarlier{});
-  if (NoteOffset(finding) || is_one_off || may_replace) finding.verdict = Verdict::kInconclusive;
+  const bool is_full = HasAllOfItsInput(finding);
+  if (is_full) finding.doubts.emplace_back(fact::InputEnded{});
+  if (NoteOffset(finding) || is_one_off || may_replace || is_full) {
+    finding.verdict = Verdict::kInconclusive;
+  }
   const bool matters =
       finding.verdict == Verdict::kGrowing || trend.recent >= LeastNotable(process);
   return matters ? std::optional(std::move(finding)) : std::nullopt;

@@ -38,6 +38,9 @@ std::string WhyUnproven(const Finding& suspect) {
   if (FindDoubt<fact::MayReplaceEarlier>(suspect) != nullptr) {
     return "the total did not: it may only replace memory from before tracing began";
   }
+  if (FindDoubt<fact::InputEnded>(suspect) != nullptr) {
+    return "that filled a tf.data buffer, which now has all of its input";
+  }
   if (const auto* one_off = FindDoubt<fact::MayBeOneOff>(suspect)) {
     return one_off->is_cell ? "its cell has ended, and may only have loaded data"
                             : "that may be start-up: no code is seen to run again and again";

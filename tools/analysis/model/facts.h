@@ -130,6 +130,9 @@ struct MayBeOneOff {
 // After a late start: the exact total does not rise with it.
 struct MayReplaceEarlier {};
 
+// It was a cache or a shuffle buffer taking in its input, which has since ended.
+struct InputEnded {};
+
 }  // namespace fact
 
 using Fact =
@@ -140,6 +143,6 @@ using Fact =
 
 // A reason to doubt a finding. It is shown with the finding, and never clears it.
 using Doubt = std::variant<fact::RoseUntil, fact::OffsetBy, fact::LevellingOff, fact::MayBeOneOff,
-                           fact::MayReplaceEarlier>;
+                           fact::MayReplaceEarlier, fact::InputEnded>;
 
 }  // namespace tfmemtrace
