@@ -281,28 +281,49 @@ def test_diff_says_how_a_leak_changed_for_each_step(trace, step, steps, change, 
     assert f"\n{shown} " in tfmemtrace("diff", before, after).stdout
 
 
+def built_by(library):
+    first = definitions()
+    file = text(first, f"/env/site-packages/{library}/src/trainer.py")
+    first.frames.add(id=4, caller=1, line=1, file=file, function=text(first, "build"))
+    first.sites[0].python = 4
+    return first
+
+
 @pytest.mark.parametrize(
     ("library", "reason"),
     [("keras", "may be start-up"), ("pandas", "no line is proven")],
 )
 @pytest.mark.parametrize(("field", "total"), [("rss", "resident memory"), ("swap", "footprint")])
-@pytest.mark.parametrize("freed_at", [80, 200])
+@pytest.mark.parametrize("is_kept", [False, True])
 def test_a_total_that_rises_while_a_model_is_built_may_be_start_up(
-    tmp_path, library, reason, field, total, freed_at
+    trace, library, reason, field, total, is_kept
 ):
-    first = definitions()
-    file = text(first, f"/env/site-packages/{library}/src/trainer.py")
-    first.frames.add(id=4, caller=1, line=1, file=file, function=text(first, "build"))
-    first.sites[0].python = 4
     # The line's one step is no trend, so only the total is a suspect.
-    chunks = run_of(lambda n: {1: 180 * MIB if 50 <= n < freed_at else 0, 2: 50 * MIB}, first)
+    def sizes(number):
+        return {1: 180 * MIB * (number >= 50 and (is_kept or number < 80)), 2: 50 * MIB}
+
+    chunks = run_of(sizes, built_by(library))
     for number, chunk in enumerate(chunks[1:-1]):
         chunk.ticks[0].system.rss = 300 * 1024
         setattr(chunk.ticks[0].system, field, (300 + 2 * number) * 1024)
-    result = report(write(tmp_path / "a.tfmt", chunks))
+    result = report(trace(chunks))
     assert result["verdict"] == "inconclusive"
     assert f"{total} rose" in result["summary"]
     assert reason in result["summary"]
+    assert (f"Memory at train.py:{LEAK_LINE} rose by 180 MiB" in result["summary"]) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("library", "verdict"), [("keras", "inconclusive"), ("pandas", "fragmented")]
+)
+def test_the_holes_that_building_a_model_leaves_are_no_creep(trace, library, verdict):
+    def sizes(number):
+        return {1: 300 * MIB * (number == 90), 2: 2048 * MIB + 300 * MIB * (number == 0)}
+
+    chunks = run_of(sizes, built_by(library))
+    for chunk in chunks[1:-1]:
+        chunk.ticks[0].system.rss = 2350 * 1024
+    assert report(trace(with_more(chunks, "rss", "heap_free")))["verdict"] == verdict
 
 
 def with_creep(chunks, kib_a_tick, counter=None):

@@ -112,6 +112,10 @@ struct RowOfFact {
                                 FormatBytes(size.heap), FormatBytes(size.most_live))};
   }
 
+  Row operator()(const fact::MostlyAt& most) const {
+    return {"mostly at", fmt::format("{}: {}", Whereabouts(most.owner), FormatBytes(most.bytes))};
+  }
+
   Row operator()(const fact::FreedBy& freed) const {
     return {"freed by", fmt::format("{}, which lets go of {} at a time", Whereabouts(freed.owner),
                                     FormatBytes(freed.bytes))};

@@ -210,6 +210,10 @@ bool HasAllOfItsInput(const Finding& finding) {
          Highest(finding.series, {0, full}) + LeastGrowth(process);
 }
 
+bool IsPartOf(const Process& process, const Owner& total, const Owner& owner) {
+  return total.memory != 0 ? owner.memory == total.memory : process.MemoryOf(owner).IsRam();
+}
+
 }  // namespace
 
 bool Recurs(const Process& process, const OwnerKey& owner, const Trend& trend) {
@@ -222,21 +226,32 @@ bool Recurs(const Process& process, const OwnerKey& owner, const Trend& trend) {
          2 * RecurringShare(process, owner, rise, compared) >= 1;
 }
 
-Finding SuspectTotal(const Process& process, const Owner& total, const Judgement& judgement,
-                     std::string title) {
-  Finding suspect = Measure(process, total, Verdict::kInconclusive, judgement);
-  suspect.diagnosis.title = std::move(title);
-  const Window rise{judgement.onset, judgement.top};
+bool MayBeStartUp(const Process& process, const Owner& total, const Trend& trend) {
+  const Window rise{trend.onset, trend.top};
   double one_off = 0;
   for (const Owner& owner : process.owners) {
     // The allocator keeps what an owner has freed, so its highest level is what raised the total.
     const double gain = Highest(owner.series, rise) - owner.series[rise.first].bytes;
-    const bool is_part =
-        total.memory != 0 ? owner.memory == total.memory : process.MemoryOf(owner).IsRam();
-    if (is_part && gain > 0 && !Recurs(process, owner, judgement)) one_off += gain;
+    if (IsPartOf(process, total, owner) && gain > 0 && !Recurs(process, owner, trend))
+      one_off += gain;
   }
-  if (one_off > kLeastShareInTotal * Gain(suspect.series, rise)) {
-    suspect.doubts.emplace_back(fact::MayBeOneOff{});
+  return one_off > kLeastShareInTotal * Gain(total.series, rise);
+}
+
+Finding SuspectTotal(const Process& process, const Owner& total, const Judgement& judgement,
+                     std::string title) {
+  Finding suspect = Measure(process, total, Verdict::kInconclusive, judgement);
+  suspect.diagnosis.title = std::move(title);
+  if (MayBeStartUp(process, total, judgement)) suspect.doubts.emplace_back(fact::MayBeOneOff{});
+  const Window rise{judgement.onset, judgement.top};
+  for (const Owner& owner : process.owners) {
+    const double gain = Gain(owner.series, rise);
+    if (owner.location && IsPartOf(process, total, owner) &&
+        gain - trend::kSigmas * owner.series[rise.last].Sigma() >
+            kLeastShareInTotal * Gain(total.series, rise)) {
+      suspect.diagnosis.facts.emplace_back(fact::MostlyAt{owner, gain});
+      break;
+    }
   }
   return suspect;
 }

@@ -24,14 +24,18 @@ std::string_view Counted(Counter counter) {
                                              : "functions are traced";
 }
 
-std::string DescribeCount(const Finding& suspect) {
+std::string DescribeClues(const Finding& suspect) {
+  std::string clues;
   for (const Fact& fact : suspect.diagnosis.facts) {
-    const auto* rising = std::get_if<fact::RisingCount>(&fact);
-    if (rising == nullptr) continue;
-    return fmt::format(" Ever more {}: {}{}.", Counted(rising->counter), rising->count,
-                       rising->line ? " at " + ShortLocation(*rising->line) : "");
+    if (const auto* most = std::get_if<fact::MostlyAt>(&fact)) {
+      clues += fmt::format(" Memory at {} rose by {} meanwhile.", Whereabouts(most->owner),
+                           FormatBytes(most->bytes));
+    } else if (const auto* rising = std::get_if<fact::RisingCount>(&fact)) {
+      clues += fmt::format(" Ever more {}: {}{}.", Counted(rising->counter), rising->count,
+                           rising->line ? " at " + ShortLocation(*rising->line) : "");
+    }
   }
-  return {};
+  return clues;
 }
 
 std::string WhyUnproven(const Finding& suspect) {
@@ -67,7 +71,7 @@ std::string DescribeSuspect(const Finding& suspect) {
       "From {} to {}, {} rose by {}, but {}.{} Trace at least {} more of the job's work.",
       FormatClock(process.clock[rise.first]), FormatClock(process.clock[rise.last]), what,
       FormatBytes(std::max(0.0, Gain(suspect.series, rise))), WhyUnproven(suspect),
-      DescribeCount(suspect), FormatDuration(more));
+      DescribeClues(suspect), FormatDuration(more));
 }
 
 }  // namespace tfmemtrace

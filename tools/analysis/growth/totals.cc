@@ -118,7 +118,7 @@ class Books {
     std::optional<Finding> fragmentation = FindFragmentation(process_);
     // A forked process copies its parent's pages as it writes to them.
     if (total.shape == Trend::kGrowing && total.rate > 2 * RateOfLive(total) &&
-        !process_.trace.process.forked) {
+        !process_.trace.process.forked && !MayBeStartUp(process_, WholeOf(history, 0), total)) {
       const Series kept = SeriesOf(process_, &Resident::kept_by_malloc);
       Judgement creep = Judge(process_, HistoryOf(process_, kept), least_);
       // What malloc keeps also rises when a buffer is freed, but that adds nothing to the total.

@@ -85,6 +85,12 @@ struct HeapSize {
   double most_live = 0;
 };
 
+// The owner that gained most of what a total did.
+struct MostlyAt {
+  OwnerKey owner;
+  double bytes = 0;
+};
+
 // The owner whose frees leave the holes in the heap.
 struct FreedBy {
   OwnerKey owner;
@@ -139,7 +145,7 @@ using Fact =
     std::variant<fact::InPipeline, fact::MadeBy, fact::MadeIn, fact::Spread, fact::Blocks,
                  fact::RisingCount, fact::CachePasses, fact::StagesInSeries, fact::TapeRecords,
                  fact::NewWeights, fact::View, fact::PythonThreads, fact::Enqueues, fact::HeapSize,
-                 fact::FreedBy, fact::Crowd, fact::Capacity>;
+                 fact::MostlyAt, fact::FreedBy, fact::Crowd, fact::Capacity>;
 
 // A reason to doubt a finding. It is shown with the finding, and never clears it.
 using Doubt = std::variant<fact::RoseUntil, fact::OffsetBy, fact::LevellingOff, fact::MayBeOneOff,
