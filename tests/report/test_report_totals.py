@@ -71,12 +71,21 @@ def test_the_overhead_of_a_load_is_not_unseen_memory(trace, load, is_overhead):
     assert result["verdict"] == ("inconclusive" if is_overhead else "growing")
 
 
-@pytest.mark.parametrize(("left", "line"), [(200 * MIB, None), (0, LEAK_LINE)])
-def test_only_a_line_that_has_freed_memory_is_blamed_for_the_holes(trace, left, line):
-    chunks = run_of(lambda n: {1: 200 * MIB * min(n, 60) // 60 if n < 65 else left, 2: 50 * MIB})
+@pytest.mark.parametrize(
+    ("mebibytes", "line"),
+    [
+        (lambda number: 4 * min(number, 60), None),
+        (lambda number: 300 * (number == 10), None),
+        (lambda number: 300 * (number % 10 == 5), LEAK_LINE),
+        (lambda number: 1500 * (number == 10), LEAK_LINE),
+    ],
+    ids=["never falls", "fell a little", "keeps falling", "fell by as much"],
+)
+def test_a_line_is_blamed_only_for_holes_that_it_can_have_left(trace, mebibytes, line):
+    chunks = run_of(lambda number: {1: mebibytes(number) * MIB, 2: 50 * MIB})
     for number, chunk in enumerate(chunks[1:-1]):
         system = chunk.ticks[0].system
-        system.heap_free = 20 * 1024 * number
+        system.heap_free = 20 * 1024 * max(0, number - 20)
         system.rss += system.heap_free
     (found,) = [each for each in report(trace(chunks))["findings"] if each["bytes_per_second"]]
     assert (found["cause"], (found["location"] or {}).get("line")) == ("fragmentation", line)

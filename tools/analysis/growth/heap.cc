@@ -51,9 +51,8 @@ Diagnosis DiagnoseFragmentation(const Process& process, double heap, double live
   return diagnosis;
 }
 
-// How far the series lies below an earlier high of the work, at most, within the window.
-double DeepestFall(const Process& process, const Series& series, Window window) {
-  double highest = Highest(series, {std::min(process.work.first, window.first), window.first});
+double DeepestFall(const Series& series, Window window) {
+  double highest = 0;
   double deepest = 0;
   for (const Level& level : Slice(series, window)) {
     highest = std::max(highest, level.bytes);
@@ -68,7 +67,9 @@ void NameChurn(const Process& process, Window window, Finding& finding) {
   double widest = 0;
   for (const Owner& owner : process.owners) {
     if (owner.memory != 0 || !owner.location) continue;
-    const double fall = DeepestFall(process, owner.series, window);
+    // Falls that go on can leave far more than their size, but one that is over cannot.
+    const double ever = DeepestFall(owner.series, {process.work.first, window.last});
+    const double fall = 2 * ever >= finding.bytes ? ever : DeepestFall(owner.series, window);
     if (fall > widest) most = &owner;
     widest = std::max(widest, fall);
   }
