@@ -381,3 +381,24 @@ def test_the_title_says_whose_blocks_they_are(job):
     titles = [finding["title"].split(",")[0] for finding in findings]
     assert titles == ["native memory", "NumPy arrays", "Python objects"]
     assert re.search(r"sqlite3\S* allocated the blocks", findings[0]["advice"])
+
+
+@pytest.mark.heavy
+@pytest.mark.stress
+@pytest.mark.parametrize("is_fixed", [False, True])
+def test_the_kernels_that_saving_leaves_have_a_fix_that_works(job, is_fixed):
+    """If a later Keras no longer leaks here, the docs should say from which version."""
+    script = job.script(f"""
+        import functools, sys
+        import keras
+        from keras.src.saving import saving_lib
+        if {is_fixed}:
+            saving_lib.get_attr_skipset = functools.cache(saving_lib.get_attr_skipset)
+        model = keras.Sequential([keras.Input([4]), keras.layers.Dense(4)])
+        model.compile(keras.optimizers.Adam(), "mse")
+        for _ in range(300):
+            keras.saving.save_model(model, sys.argv[1])
+    """)
+    job.run(PYTHON, script, script.with_suffix(".keras"), **FIXED_INTERVAL)
+    found = [(each["cause"], "functools" in each["advice"]) for each in growing(job.report())]
+    assert found == ([] if is_fixed else [("eager-kernel-cache", True)])

@@ -1,4 +1,4 @@
-"""What the path to a finding's keeper says of its cause, in traces written by hand."""
+"""What the stack and the keeper of a finding say of its cause, in traces written by hand."""
 
 import pytest
 from handwritten import definitions, leaky, report, text
@@ -95,3 +95,18 @@ def test_threads_are_the_cause_of_what_they_made_only_if_their_number_keeps_risi
         tick.levels.blocks.append(threads(number))
 
     assert finding_kept_by(trace, "kept:list", "[]:Result", first, count)["cause"] == cause
+
+
+@pytest.mark.parametrize(
+    ("function", "cause"), [("get_attr_skipset", "eager-kernel-cache"), ("_save_state", None)]
+)
+def test_what_keras_makes_to_save_a_model_is_not_put_down_to_the_user(trace, function, cause):
+    first = definitions()
+    file = text(first, "/env/site-packages/keras/src/saving/saving_lib.py")
+    first.frames.add(id=4, caller=1, line=1, file=file, function=text(first, function))
+    first.sites[0].python = 4
+    chunks = leaky(first)
+    for chunk in chunks[1:-1]:
+        chunk.ticks[0].counts.add(kind="STEPS", frame=1, change=1)
+    (finding,) = growing(report(trace(chunks)))
+    assert (finding["cause"], "functools.cache" in finding["advice"]) == (cause, bool(cause))

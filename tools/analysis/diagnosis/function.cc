@@ -15,6 +15,19 @@ double ShareInKernelsOfVariables(const Evidence& evidence) {
   return std::min(evidence.ShareInLibrary({":var_handle_op"}), ShareInKernels(evidence));
 }
 
+// Keras means to cache what that function returns, but looks it up under another key.
+std::optional<Diagnosis> VariablesOfSaving(const Evidence& evidence) {
+  if (evidence.ShareInLibrary({"/saving_lib.py:get_attr_skipset"}) < kMost) return {};
+  return Diagnosis{
+      "eager-kernel-cache",
+      "eager kernel cache, filled by Keras's saving and loading",
+      {fact::MadeIn{"get_attr_skipset"}},
+      "Each time that it saves or loads, this Keras builds an optimizer and metrics just to list "
+      "their attributes. Eager execution keeps the kernels of their variables.",
+      "Save less often, or with tf.train.Checkpoint. Or import saving_lib from keras.src.saving, "
+      "and set saving_lib.get_attr_skipset = functools.cache(saving_lib.get_attr_skipset)."};
+}
+
 std::optional<Diagnosis> VariableNames(const Evidence& evidence) {
   if (ShareInKernelsOfVariables(evidence) < kMost) return {};
   return Diagnosis{
@@ -123,7 +136,7 @@ std::optional<Diagnosis> XlaCompiles(const Evidence& evidence) {
 }  // namespace
 
 std::vector<Rule> FunctionRules() {
-  return {VariableNames, ModelsLoaded, ModelsBuilt, Retracing, XlaCompiles};
+  return {VariablesOfSaving, VariableNames, ModelsLoaded, ModelsBuilt, Retracing, XlaCompiles};
 }
 
 }  // namespace tfmemtrace
