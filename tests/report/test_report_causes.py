@@ -97,15 +97,43 @@ def test_threads_are_the_cause_of_what_they_made_only_if_their_number_keeps_risi
     assert finding_kept_by(trace, "kept:list", "[]:Result", first, count)["cause"] == cause
 
 
+def called_through(*calls):
+    """The leaking line calls each "file:function" of a library in turn."""
+    first = definitions()
+    for id, call in enumerate(calls, 4):
+        file, function = f"/env/site-packages/{call}".split(":")
+        names = dict(file=text(first, file), function=text(first, function))
+        first.frames.add(id=id, caller=first.sites[0].python, line=1, **names)
+        first.sites[0].python = id
+    return first
+
+
+BUILD = "keras/src/optimizers/adam.py:build"
+
+
+@pytest.mark.parametrize(
+    ("calls", "is_one_model"),
+    [
+        (["keras/src/trainer.py:fit", BUILD], True),
+        (["tensorflow/python/saved_model/load.py:__init__"], True),
+        ([BUILD], False),
+        (["keras/src/applications/resnet.py:ResNet"], False),
+    ],
+)
+@pytest.mark.parametrize("between", [0, 64])
+def test_a_loop_over_the_parts_of_one_model_is_start_up(trace, calls, is_one_model, between):
+    chunks = leaky(called_through(*calls))
+    for chunk in chunks[2:-1]:
+        chunk.ticks[0].levels.allocated_kib.extend([1024, between])
+    verdict = "inconclusive" if is_one_model and not between else "growing"
+    assert report(trace(chunks))["verdict"] == verdict
+
+
 @pytest.mark.parametrize(
     ("function", "cause"), [("get_attr_skipset", "eager-kernel-cache"), ("_save_state", None)]
 )
 def test_what_keras_makes_to_save_a_model_is_not_put_down_to_the_user(trace, function, cause):
-    first = definitions()
-    file = text(first, "/env/site-packages/keras/src/saving/saving_lib.py")
-    first.frames.add(id=4, caller=1, line=1, file=file, function=text(first, function))
-    first.sites[0].python = 4
-    chunks = leaky(first)
+    chunks = leaky(called_through(f"keras/src/saving/saving_lib.py:{function}"))
     for chunk in chunks[1:-1]:
         chunk.ticks[0].counts.add(kind="STEPS", frame=1, change=1)
     (finding,) = growing(report(trace(chunks)))

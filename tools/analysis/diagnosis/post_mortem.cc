@@ -6,8 +6,8 @@
 #include <map>
 #include <tuple>
 
-#include "tools/analysis/growth/doubts.h"
 #include "tools/analysis/growth/history.h"
+#include "tools/analysis/growth/start_up.h"
 #include "tools/analysis/growth/warnings.h"
 #include "tools/common/units.h"
 

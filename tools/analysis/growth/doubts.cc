@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "tools/analysis/growth/measure.h"
+#include "tools/analysis/growth/start_up.h"
 #include "tools/analysis/model/counts.h"
 #include "tools/analysis/trend/constants.h"
 #include "tools/common/text.h"
@@ -13,102 +13,6 @@ namespace tfmemtrace {
 namespace {
 
 constexpr double kLeastShareInTotal = 0.5;
-
-bool BuildsGraphs(const OwnerKey& owner) {
-  return owner.subsystem == Subsystem::kKeras || owner.subsystem == Subsystem::kFunction ||
-         owner.subsystem == Subsystem::kSession;
-}
-
-// Each time that something is done, it is counted under the same stack.
-bool CountsRecur(const Process& process, Window rise) {
-  for (const auto& [key, track] : process.trace.counts) {
-    if (key.counter != Counter::kSteps && key.counter != Counter::kFunctionTraces &&
-        key.counter != Counter::kLiveSessions) {
-      continue;
-    }
-    if (process.python.Of(key.frame).importing) continue;
-    int rising = 0;
-    for (int quarter = 0; quarter < 4; ++quarter) {
-      const size_t from = process.clock.PointWithin(rise, quarter / 4.0);
-      rising += track.At(process.clock.PointWithin(rise, (quarter + 1) / 4.0)) > track.At(from);
-    }
-    if (rising >= 3) return true;
-  }
-  return false;
-}
-
-// Calls `visit(index, site)` for each site of the line, in any memory.
-template <typename Visit>
-void ForEachSiteOf(const Process& process, const OwnerKey& line, Visit visit) {
-  for (const Owner& owner : process.owners) {
-    if (owner.subsystem != line.subsystem || owner.location != line.location) continue;
-    for (const uint32_t index : owner.sites) visit(index, process.trace.sites[index]);
-  }
-}
-
-// CUDA makes its context, and loads each library and kernel, when a line first needs them.
-bool IsMostlyCudas(const Process& process, const OwnerKey& line, Window rise) {
-  double cudas = 0;
-  double all = 0;
-  ForEachSiteOf(process, line, [&](uint32_t /*index*/, const Site& site) {
-    if (site.memory != line.memory || site.memory != 0) return;
-    const double gain = site.levels.At(rise.last).bytes - site.levels.At(rise.first).bytes;
-    all += std::max(0.0, gain);
-    if (gain > 0 && IsInCudaLibrary(process.trace.catalog, site)) cudas += gain;
-  });
-  return 2 * cudas > all;
-}
-
-enum class Stacks { kPython, kWhole };
-
-// Of what a line gained in the last third, the share under stacks that had allocated by the middle.
-double RecurringShare(const Process& process, const OwnerKey& line, Window rise, Stacks compared) {
-  const size_t early = process.clock.PointWithin(rise, 1.0 / 2);
-  const size_t late = process.clock.PointWithin(rise, 2.0 / 3);
-  struct Stack {
-    double allocated_early = 0;
-    double gained_late = 0;
-  };
-  std::map<Id, Stack> stacks;
-  ForEachSiteOf(process, line, [&](uint32_t index, const Site& site) {
-    Stack& stack = stacks[compared == Stacks::kPython ? PythonStackOf(site) : index];
-    stack.allocated_early += site.levels.At(early).allocated;
-    stack.gained_late += site.levels.At(rise.last).bytes - site.levels.At(late).bytes;
-  });
-  double recurring = 0;
-  double all = 0;
-  for (const auto& [id, stack] : stacks) {
-    if (stack.gained_late <= 0) continue;
-    all += stack.gained_late;
-    if (stack.allocated_early > 0) recurring += stack.gained_late;
-  }
-  return all > 0 ? recurring / all : 0;
-}
-
-// A slow step climbs as a leak does, as each op adds its output to what the gradients will need.
-// But no other step begins meanwhile, and no op adds a second block. A line's first step also
-// builds its executor, outside any op.
-bool IsOneStep(const Process& process, const OwnerKey& line, Window rise) {
-  int64_t before = 0;
-  int64_t after = 0;
-  int64_t of_line = 0;
-  for (const auto& [key, track] : process.trace.counts) {
-    if (key.counter != Counter::kSteps) continue;
-    before += track.At(rise.first);
-    after += track.At(rise.last);
-    if (process.python.Of(key.frame).user_line == line.location) of_line += track.At(rise.last);
-  }
-  if (after == 0 || after - before > 1 || !BuildsGraphs(line)) return false;
-  double once = 0;
-  double all = 0;
-  ForEachSiteOf(process, line, [&](uint32_t /*index*/, const Site& site) {
-    const Level level = site.levels.At(rise.last);
-    const double gain = std::max(0.0, level.bytes - site.levels.At(rise.first).bytes);
-    all += gain;
-    if (site.op != 0 ? level.blocks <= 1 : of_line == 1) once += gain;
-  });
-  return 2 * once > all;
-}
 
 // A cell that reads a data set piece by piece rises as a leak does. If it has long ended, and
 // TensorFlow did not work alongside it, nothing says that it was more than that.
@@ -210,33 +114,7 @@ bool HasAllOfItsInput(const Finding& finding) {
          Highest(finding.series, {0, full}) + LeastGrowth(process);
 }
 
-bool IsPartOf(const Process& process, const Owner& total, const Owner& owner) {
-  return total.memory != 0 ? owner.memory == total.memory : process.MemoryOf(owner).IsRam();
-}
-
 }  // namespace
-
-bool Recurs(const Process& process, const OwnerKey& owner, const Trend& trend) {
-  const Window rise{trend.onset, trend.top};
-  if (IsOneStep(process, owner, rise)) return false;
-  if (process.clock.Seconds(rise) > trend::kLongEnough) return true;
-  if (owner.importing) return false;
-  const Stacks compared = IsMostlyCudas(process, owner, rise) ? Stacks::kWhole : Stacks::kPython;
-  return (compared == Stacks::kPython && !BuildsGraphs(owner)) || CountsRecur(process, rise) ||
-         2 * RecurringShare(process, owner, rise, compared) >= 1;
-}
-
-bool MayBeStartUp(const Process& process, const Owner& total, const Trend& trend) {
-  const Window rise{trend.onset, trend.top};
-  double one_off = 0;
-  for (const Owner& owner : process.owners) {
-    // The allocator keeps what an owner has freed, so its highest level is what raised the total.
-    const double gain = Highest(owner.series, rise) - owner.series[rise.first].bytes;
-    if (IsPartOf(process, total, owner) && gain > 0 && !Recurs(process, owner, trend))
-      one_off += gain;
-  }
-  return one_off > kLeastShareInTotal * Gain(total.series, rise);
-}
 
 Finding SuspectTotal(const Process& process, const Owner& total, const Judgement& judgement,
                      std::string title) {
@@ -246,7 +124,7 @@ Finding SuspectTotal(const Process& process, const Owner& total, const Judgement
   const Window rise{judgement.onset, judgement.top};
   for (const Owner& owner : process.owners) {
     const double gain = Gain(owner.series, rise);
-    if (owner.location && IsPartOf(process, total, owner) &&
+    if (owner.location && process.IsPartOfTotal(owner, total.memory) &&
         gain - trend::kSigmas * owner.series[rise.last].Sigma() >
             kLeastShareInTotal * Gain(total.series, rise)) {
       suspect.diagnosis.facts.emplace_back(fact::MostlyAt{owner, gain});

@@ -14,13 +14,6 @@ namespace tfmemtrace {
 // Nothing, for a suspect that is too small to matter.
 std::optional<Finding> WithDoubts(Finding finding, const Trend& trend);
 
-// Tells a loop that leaks from a long start-up. Both rise, but only the loop does the same again.
-bool Recurs(const Process& process, const OwnerKey& owner, const Trend& trend);
-
-// A total has no code of its own: its rise may be start-up if most of it is that of owners whose
-// code does not recur.
-bool MayBeStartUp(const Process& process, const Owner& total, const Trend& trend);
-
 // A total that rises, and that no finding explains.
 Finding SuspectTotal(const Process& process, const Owner& total, const Judgement& judgement,
                      std::string title);

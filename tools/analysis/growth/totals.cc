@@ -5,6 +5,7 @@
 #include "tools/analysis/growth/doubts.h"
 #include "tools/analysis/growth/heap.h"
 #include "tools/analysis/growth/measure.h"
+#include "tools/analysis/growth/start_up.h"
 #include "tools/analysis/model/resident.h"
 #include "tools/analysis/trend/constants.h"
 

@@ -27,6 +27,11 @@ struct Process {
 
   Memory MemoryOf(const OwnerKey& owner) const { return trace.catalog.MemoryOf(owner.memory); }
 
+  // For the total of memory 0, that is all of RAM.
+  bool IsPartOfTotal(const OwnerKey& owner, uint32_t memory) const {
+    return memory != 0 ? owner.memory == memory : MemoryOf(owner).IsRam();
+  }
+
   Trace trace;  // It has at least one point.
   Clock clock;
   PythonCode python;

@@ -75,6 +75,14 @@ StackTraits TraitsOfFile(std::string_view file) {
   return traits;
 }
 
+// A loader goes through a model's functions, and a first step has the optimizer go through its
+// weights. What the user calls directly is left out: nothing else need run between two such calls.
+bool LoopsOverOneModel(const StackTraits& caller, const SourceLine& line) {
+  if (line.function == "__init__") return line.file.ends_with("/saved_model/load.py");
+  return caller.keras && Contains(line.file, "/optimizers/") &&
+         (line.function == "build" || line.function == "_create_all_weights");
+}
+
 }  // namespace
 
 PythonCode::PythonCode(const Catalog& catalog, std::vector<std::string> user_code)
@@ -119,6 +127,9 @@ StackTraits PythonCode::Extend(StackTraits traits, const Frame& frame) const {
   if (is_users || (frame.caller == 0 && line.file == "<string>" && user_code_.empty())) {
     traits.user_line = line;
     traits.importing = false;
+  }
+  if (traits.over_one_model == 0 && LoopsOverOneModel(traits, line)) {
+    traits.over_one_model = frame.caller;
   }
   traits.known = true;
   traits.importing |= file.importing;

@@ -13,6 +13,7 @@ namespace tfmemtrace {
 // What holds for a whole Python stack.
 struct StackTraits {
   std::optional<SourceLine> user_line;  // The innermost.
+  Id over_one_model = 0;  // The outermost call of a library's loop over the parts of one model.
   bool known = false;
   bool importing = false;  // The user's line imports a library.
   bool keras = false;

@@ -11,12 +11,12 @@
 #include "tools/analysis/growth/growth.h"
 #include "tools/analysis/growth/pace.h"
 #include "tools/analysis/growth/sensitivity.h"
-#include "tools/analysis/growth/suspects.h"
 #include "tools/analysis/growth/totals.h"
 #include "tools/analysis/growth/warnings.h"
 #include "tools/analysis/job/victims.h"
 #include "tools/analysis/model/labels.h"
 #include "tools/analysis/peak/peaks.h"
+#include "tools/analysis/views/suspects.h"
 #include "tools/common/text.h"
 #include "tools/store/files.h"
 

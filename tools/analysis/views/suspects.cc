@@ -1,4 +1,4 @@
-#include "tools/analysis/growth/suspects.h"
+#include "tools/analysis/views/suspects.h"
 
 #include <fmt/core.h>
 
