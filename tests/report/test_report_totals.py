@@ -64,13 +64,6 @@ def test_free_heap_that_creeps_up_is_fragmentation(trace):
     assert result["findings"][0]["bytes_per_second"] == pytest.approx(40 * MIB, rel=0.05)
 
 
-@pytest.mark.parametrize(("load", "is_overhead"), [(640 * MIB, True), (128 * MIB, False)])
-def test_the_overhead_of_a_load_is_not_unseen_memory(trace, load, is_overhead):
-    chunks = run_of(lambda number: {1: load * min(number, 75) // 75, 2: 50 * MIB})
-    result = report(trace(with_more(chunks, "rss", "usage")))
-    assert result["verdict"] == ("inconclusive" if is_overhead else "growing")
-
-
 @pytest.mark.parametrize(
     ("mebibytes", "line"),
     [
@@ -322,17 +315,12 @@ def test_a_total_that_rises_while_a_model_is_built_may_be_start_up(
     assert (f"Memory at train.py:{LEAK_LINE} rose by 180 MiB" in result["summary"]) == is_kept
 
 
-@pytest.mark.parametrize(
-    ("library", "verdict"), [("keras", "inconclusive"), ("pandas", "fragmented")]
-)
-def test_the_holes_that_building_a_model_leaves_are_no_creep(trace, library, verdict):
-    def sizes(number):
-        return {1: 300 * MIB * (number == 90), 2: 2048 * MIB + 300 * MIB * (number == 0)}
-
-    chunks = run_of(sizes, built_by(library))
-    for chunk in chunks[1:-1]:
-        chunk.ticks[0].system.rss = 2350 * 1024
-    assert report(trace(with_more(chunks, "rss", "heap_free")))["verdict"] == verdict
+@pytest.mark.parametrize("library", ["keras", "pandas"])
+@pytest.mark.parametrize(("fields", "verdict"), [([], "growing"), (["heap_free"], "fragmented")])
+def test_what_building_a_model_leaves_is_neither_unseen_nor_creep(trace, library, fields, verdict):
+    chunks = run_of(lambda n: {1: 300 * MIB * (n == 50), 2: 2048 * MIB}, built_by(library))
+    result = report(trace(with_more(chunks, "rss", *fields)))
+    assert result["verdict"] == ("inconclusive" if library == "keras" else verdict)
 
 
 def with_creep(chunks, kib_a_tick, counter=None):

@@ -78,14 +78,6 @@ class Books {
     return rate;
   }
 
-  // How fast the live bytes set new highs while a total rose, be that a leak or a load. The heap's
-  // headers and holes grow with them, by up to as much again.
-  double RateOfLive(const Trend& trend) const {
-    const Window rise{trend.rate_from, trend.top};
-    const double gain = Highest(process_.ram, rise) - Highest(process_.ram, {0, rise.first});
-    return std::max(Explained(0), gain / process_.clock.Seconds(rise));
-  }
-
   // A leak brings some overhead with it, so what is found explains up to twice as much. A plateau
   // explains what it gained.
   bool IsUnexplained(const History& total, const Trend& trend, Where memory) const {
@@ -117,8 +109,9 @@ class Books {
     for (const Finding& finding : findings_)
       grown += finding.verdict == Verdict::kGrowing ? finding.bytes : 0;
     std::optional<Finding> fragmentation = FindFragmentation(process_);
-    // A forked process copies its parent's pages as it writes to them.
-    if (total.shape == Trend::kGrowing && total.rate > 2 * RateOfLive(total) &&
+    // A forked process copies its parent's pages as it writes to them. A start-up leaves holes and
+    // overhead of its own, and faster than the census of the heap finds them.
+    if (total.shape == Trend::kGrowing && total.rate > 2 * Explained(0) &&
         !process_.trace.process.forked && !MayBeStartUp(process_, WholeOf(history, 0), total)) {
       const Series kept = SeriesOf(process_, &Resident::kept_by_malloc);
       Judgement creep = Judge(process_, HistoryOf(process_, kept), least_);
@@ -150,7 +143,7 @@ class Books {
   void JudgeUnseen() {
     const Owner unseen{{}, {}, SeriesOf(process_, &Resident::other)};
     const Judgement judgement = Judge(process_, HistoryOf(process_, unseen.series), least_);
-    if (judgement.shape != Trend::kGrowing || judgement.rate < RateOfLive(judgement)) return;
+    if (judgement.shape != Trend::kGrowing || judgement.rate < Explained(0)) return;
     const Window late{process_.clock.PointWithin({judgement.onset, judgement.seen}, 0.5),
                       judgement.seen};
     if (Gain(unseen.series, late) <= SlackOfGrowingPools(process_, late)) return;
