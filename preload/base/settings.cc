@@ -176,4 +176,6 @@ const Settings& GetSettings() {
   return *g_settings;
 }
 
+bool IsFirstProcess() { return getpid() == GetSettings().first_process; }
+
 }  // namespace tfmemtrace

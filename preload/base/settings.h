@@ -41,4 +41,6 @@ bool WarnOncePerRun(std::string_view message);
 // The defaults until LoadSettings has run. Never destroyed.
 const Settings& GetSettings();
 
+bool IsFirstProcess();
+
 }  // namespace tfmemtrace

@@ -23,8 +23,6 @@ std::string TraceOf(pid_t process) {
 
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
-bool IsFirstProcess() { return getpid() == GetSettings().first_process; }
-
 bool IsOursToPrint() {
   if (IsFirstProcess()) return !Exists(*g_marker);
   return !Exists(TraceOf(GetSettings().first_process)) && !Exists(TraceOf(getppid())) &&

@@ -32,6 +32,7 @@ constexpr uint64_t kUrgentTickMilliseconds = 1000;
 constexpr uint64_t kLateMilliseconds = 25;
 constexpr uint64_t kThreadCheckMilliseconds = 500;
 constexpr uint64_t kImportPauseMilliseconds = 2000;  // TensorFlow may load libraries this long.
+constexpr uint64_t kLeastScriptMilliseconds = 1000;
 constexpr uint64_t kOwnThreads = 2;
 constexpr uint64_t kWorkPerOldAge = 8;  // A working set is younger than this share of the work.
 
@@ -42,6 +43,12 @@ constexpr size_t kEntriesPerTick = 20'000;
 // In frames, of about 60 bytes each.
 constexpr size_t kBacklog = 12'000;
 constexpr size_t kExactBacklog = 3'000'000;
+
+// Python by itself holds about as much as a helper may, so luck would decide whether the script
+// that the user started gets a verdict.
+bool IsUsersScript(uint64_t time) {
+  return time >= kLeastScriptMilliseconds && python::IsFound() && IsFirstProcess();
+}
 
 // Whether the note gets even a small process a trace. If another malloc hides the heap, every
 // process looks small, and the report should say why.
@@ -305,7 +312,8 @@ void Writer::CutTick(uint64_t time, Cut cut) {
   ledger_.SetTime(tick_.time);
   if (cut != Cut::kPast) footprint_.Survey(tick_.time, worth_tracing_);
   worth_tracing_ = worth_tracing_ || ledger_.host_peak() >= kWorthTracingBytes ||
-                   DescribeMemory(1) || footprint_.IsWorthTracing(kWorthTracingBytes);
+                   DescribeMemory(1) || footprint_.IsWorthTracing(kWorthTracingBytes) ||
+                   IsUsersScript(time);
   // A helper's changes stay in the ledger, in case it turns out to be more.
   if (!worth_tracing_ && !IsTickFull()) return;
 

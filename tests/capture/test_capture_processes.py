@@ -57,6 +57,18 @@ def test_helpers_leave_no_file_and_have_no_thread(job):
     assert len(job.trace_files()) == 1
 
 
+@pytest.mark.parametrize(("launcher", "traces"), [([], 1), (["sh", "-c", '"$@"; true', "sh"], 0)])
+def test_the_users_own_script_has_a_trace_however_little_it_holds(job, launcher, traces):
+    script = job.script("""
+        import time
+        for _ in range(150):
+            bytearray(100_000)
+            time.sleep(0.01)
+    """)
+    job.run(*launcher, sys.executable, "-S", script, TFMEMTRACE_SAMPLE="16K")
+    assert len(job.trace_files()) == traces
+
+
 def test_one_line_at_exit_says_what_to_run_next(job):
     script = job.script("""
         import os
