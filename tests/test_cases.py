@@ -122,6 +122,10 @@ def test_a_job_that_only_starts_up_has_no_leak(job):
     assert report["verdict"] == "steady" or "may be start-up" in report["summary"]
 
 
+def test_a_cache_that_is_complete_is_not_growing(job):
+    assert growing(report_on(job, "healthy_cache_slow_first_pass")) == []
+
+
 @pytest.mark.stress
 @pytest.mark.parametrize("name", FEW_SAMPLES)
 def test_the_default_interval_gives_the_same_verdict(job, name):
