@@ -46,6 +46,17 @@ def definitions(file="/job/train.py", function="train", run="first", start=1000,
     return chunk
 
 
+def called_through(*calls):
+    """The leaking line calls each "file:function" of a library in turn."""
+    first = definitions()
+    for id, call in enumerate(calls, 4):
+        file, function = f"/env/site-packages/{call}".split(":")
+        names = dict(file=text(first, file), function=text(first, function))
+        first.frames.add(id=id, caller=first.sites[0].python, line=1, **names)
+        first.sites[0].python = id
+    return first
+
+
 def levels(by_site):
     sites = sorted(by_site)
     steps = [site - before for before, site in zip([0, *sites], sites, strict=False)]

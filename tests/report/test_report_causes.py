@@ -1,7 +1,7 @@
 """What the stack and the keeper of a finding say of its cause, in traces written by hand."""
 
 import pytest
-from handwritten import definitions, leaky, report, text
+from handwritten import called_through, definitions, leaky, report, text
 from harness import MIB, growing
 
 ITEMS = 60
@@ -95,17 +95,6 @@ def test_threads_are_the_cause_of_what_they_made_only_if_their_number_keeps_risi
         tick.levels.blocks.append(threads(number))
 
     assert finding_kept_by(trace, "kept:list", "[]:Result", first, count)["cause"] == cause
-
-
-def called_through(*calls):
-    """The leaking line calls each "file:function" of a library in turn."""
-    first = definitions()
-    for id, call in enumerate(calls, 4):
-        file, function = f"/env/site-packages/{call}".split(":")
-        names = dict(file=text(first, file), function=text(first, function))
-        first.frames.add(id=id, caller=first.sites[0].python, line=1, **names)
-        first.sites[0].python = id
-    return first
 
 
 BUILD = "keras/src/optimizers/adam.py:build"

@@ -10,6 +10,7 @@ from handwritten import (
     LEAK_LINE,
     LEVEL_LINE,
     LIMIT,
+    called_through,
     definitions,
     framed,
     growing_lines,
@@ -284,11 +285,7 @@ def test_diff_says_how_a_leak_changed_for_each_step(trace, step, steps, change, 
 
 
 def built_by(library):
-    first = definitions()
-    file = text(first, f"/env/site-packages/{library}/src/trainer.py")
-    first.frames.add(id=4, caller=1, line=1, file=file, function=text(first, "build"))
-    first.sites[0].python = 4
-    return first
+    return called_through(f"{library}/src/trainer.py:build")
 
 
 @pytest.mark.parametrize(

@@ -51,16 +51,6 @@ Diagnosis DiagnoseFragmentation(const Process& process, double heap, double live
   return diagnosis;
 }
 
-double DeepestFall(const Series& series, Window window) {
-  double highest = 0;
-  double deepest = 0;
-  for (const Level& level : Slice(series, window)) {
-    highest = std::max(highest, level.bytes);
-    deepest = std::max(deepest, highest - level.bytes);
-  }
-  return deepest;
-}
-
 // The owner that frees most is the one whose blocks left the holes.
 void NameChurn(const Process& process, Window window, Finding& finding) {
   const Owner* most = nullptr;

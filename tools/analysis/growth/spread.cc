@@ -16,13 +16,8 @@ constexpr double kLeastShareOfLine = 0.1;
 // What an owner gives back would only add noise to the sum.
 bool GivesBack(const Process& process, const Owner& owner) {
   const Window busy{process.work.first, std::max(process.work.first, process.last_busy)};
-  double high = 0;
-  double fall = 0;
-  for (const Level& level : Slice(owner.series, busy)) {
-    high = std::max(high, level.bytes);
-    fall = std::max(fall, high - level.bytes);
-  }
-  return fall >= std::max(LeastGrowth(process), Gain(owner.series, busy));
+  return DeepestFall(owner.series, busy) >=
+         std::max(LeastGrowth(process), Gain(owner.series, busy));
 }
 
 // The innermost of the user's lines that led to most of the growth.

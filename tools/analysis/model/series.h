@@ -102,6 +102,17 @@ inline double Swing(const Series& series, Window window) {
   return Highest(series, window) - Lowest(series, window);
 }
 
+// The most that it lies below an earlier high of the window.
+inline double DeepestFall(const Series& series, Window window) {
+  double highest = 0;
+  double deepest = 0;
+  for (const Level& level : Slice(series, window)) {
+    highest = std::max(highest, level.bytes);
+    deepest = std::max(deepest, highest - level.bytes);
+  }
+  return deepest;
+}
+
 inline double Gain(const Series& series, Window window) {
   return series[window.last].bytes - series[window.first].bytes;
 }
