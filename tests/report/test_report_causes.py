@@ -8,6 +8,15 @@ ITEMS = 60
 KINDS = {"[]": "ITEM", "?": "UNNAMED"}
 
 
+def finding_of_walk(trace, first, references, holders, each_tick):
+    chunks = leaky(first)
+    for number, chunk in enumerate(chunks[1:-1]):
+        each_tick(number, chunk.ticks[0])
+    blocks = dict(sites=[1] * ITEMS, bytes=[MIB] * ITEMS, holders=holders, hops=[0] * ITEMS)
+    chunks[ITEMS].walks.add(time=100 * ITEMS, reach="ENOUGH", references=references, **blocks)
+    return growing(report(trace(chunks)))[0]
+
+
 def finding_kept_by(trace, stem, tail, first=None, each_tick=lambda number, tick: None):
     """Steps are "name:type", and the last of `stem` is the container."""
     first = first or definitions()
@@ -25,12 +34,7 @@ def finding_kept_by(trace, stem, tail, first=None, each_tick=lambda number, tick
     container = add(stem, 1)
     references[-1]["length"] = ITEMS
     holders = [add(tail, container) for _ in range(ITEMS)]
-    chunks = leaky(first)
-    for number, chunk in enumerate(chunks[1:-1]):
-        each_tick(number, chunk.ticks[0])
-    blocks = dict(sites=[1] * ITEMS, bytes=[MIB] * ITEMS, holders=holders, hops=[0] * ITEMS)
-    chunks[ITEMS].walks.add(time=100 * ITEMS, reach="ENOUGH", references=references, **blocks)
-    return growing(report(trace(chunks)))[0]
+    return finding_of_walk(trace, first, references, holders, each_tick)
 
 
 FIGURES = "Gcf:type figs:collections.OrderedDict"
@@ -116,6 +120,47 @@ def test_a_loop_over_the_parts_of_one_model_is_start_up(trace, calls, is_one_mod
         chunk.ticks[0].levels.allocated_kib.extend([1024, between])
     verdict = "inconclusive" if is_one_model and not between else "growing"
     assert report(trace(chunks))["verdict"] == verdict
+
+
+STEP = "keras/src/backend/tensorflow/trainer.py:fit"
+ADAPTER = "keras/src/trainers/data_adapters/array_data_adapter.py:get_tf_dataset"
+MAP = "tensorflow/python/data/ops/structured_function.py:__init__"
+TRACING = [
+    "tensorflow/python/util/traceback_utils.py:error_handler",
+    "tensorflow/python/eager/polymorphic_function/polymorphic_function.py:__call__",
+]
+
+
+def count_a_trace(_, tick):
+    tick.counts.add(kind="FUNCTION_TRACES", frame=1, change=1)
+
+
+@pytest.mark.parametrize(
+    ("callers", "fix"),
+    [
+        ([], "input_signature"),
+        ([STEP], "compile once"),
+        ([STEP, "keras/src/callbacks/callback_list.py:on_epoch_end"], "input_signature"),
+        ([STEP, ADAPTER, MAP], "predict_on_batch()"),
+        ([MAP], "Build the dataset once"),
+    ],
+)
+def test_the_fix_for_retracing_fits_whose_function_it_is(trace, callers, fix):
+    chunks = leaky(called_through(*callers, *TRACING, STEP))
+    for chunk in chunks[1:-1]:
+        count_a_trace(0, chunk.ticks[0])
+    (finding,) = growing(report(trace(chunks)))
+    assert finding["cause"] == "retracing" and fix in finding["advice"]
+
+
+@pytest.mark.parametrize(
+    ("garbage", "cause"), [("FuncGraph", "retracing"), ("Episode", "reference-cycles")]
+)
+def test_the_user_is_not_told_to_break_the_cycles_of_graphs(trace, garbage, cause):
+    first = called_through(*TRACING)
+    cycles = [{"kind": "GARBAGE", "type": text(first, garbage)}] * ITEMS
+    finding = finding_of_walk(trace, first, cycles, range(1, ITEMS + 1), count_a_trace)
+    assert finding["cause"] == cause and "gc.collect()" in finding["advice"]
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,6 @@
 namespace tfmemtrace {
 namespace {
 
-bool RunsFunctions(const Evidence& evidence) {
-  return evidence.Is(Subsystem::kFunction) || evidence.Is(Subsystem::kKeras);
-}
-
 // The name of a variable is an attribute of the op that makes it.
 double ShareInKernelsOfVariables(const Evidence& evidence) {
   return std::min(evidence.ShareInLibrary({":var_handle_op"}), ShareInKernels(evidence));
@@ -88,28 +84,6 @@ std::optional<Diagnosis> ModelsBuilt(const Evidence& evidence) {
       "TensorFlow's own registries can keep them, even after clear_session().",
       "Build and compile once, and start each trial with set_weights(). Otherwise drop every "
       "reference to the old model, or run each trial in a process of its own."};
-}
-
-std::optional<Diagnosis> Retracing(const Evidence& evidence) {
-  const std::optional<LineCount> traces = evidence.Rising(Counter::kFunctionTraces);
-  if (!traces || !RunsFunctions(evidence) || !evidence.IsNear(*traces, Counter::kFunctionTraces)) {
-    return {};
-  }
-  // Each call of fit() traces something, beside whatever its callbacks keep. And a function that is
-  // traced again and again may also return tensors that someone keeps.
-  const double in_graphs = evidence.Share([&](const Site& site) {
-    return site.op != 0 || evidence.process().python.Of(PythonStackOf(site)).function;
-  });
-  if (in_graphs < kMost || evidence.IsKeptAsData() ||
-      evidence.ShareInNative({"OpKernelContext::allocate_"}) >= kMost)
-    return {};
-  return Diagnosis{
-      "retracing",
-      "tf.function traced again and again",
-      {evidence.AsFact(*traces)},
-      "Every new Python value, shape or function object gets a graph of its own, which is kept.",
-      "Pass tensors instead of Python numbers, give an input_signature or reduce_retracing=True, "
-      "and define functions and models outside the loop."};
 }
 
 std::optional<Diagnosis> XlaCompiles(const Evidence& evidence) {

@@ -34,6 +34,16 @@ bool IsContainerOf(const Evidence& evidence, Names types) {
   });
 }
 
+// The user cannot break the cycles of TensorFlow's graphs, but can stop making them.
+std::optional<Diagnosis> DroppedGraphs(const Evidence& evidence) {
+  const bool are_graphs = evidence.MostPaths([](const Path& path) {
+    return Has(path, [](const Step& step) {
+      return step.kind == ReferenceKind::kGarbage && step.type.ends_with("FuncGraph");
+    });
+  });
+  return are_graphs ? Retracing(evidence) : std::nullopt;
+}
+
 std::optional<Diagnosis> Cycles(const Evidence& evidence) {
   if (evidence.keeper() == nullptr || !evidence.keeper()->IsGarbage()) return {};
   return Diagnosis{
@@ -226,7 +236,7 @@ std::optional<Diagnosis> Closures(const Evidence& evidence) {
 }  // namespace
 
 std::vector<Rule> ReferenceRules() {
-  return {Cycles, Figures, Exceptions, Views, Memo, Predictions};
+  return {DroppedGraphs, Cycles, Figures, Exceptions, Views, Memo, Predictions};
 }
 
 std::vector<Rule> RegistryRules() { return {PoolResults, Backlog, Files, Closures}; }

@@ -25,6 +25,9 @@ std::vector<Rule> EagerRules();
 // Comes before the rules that take blocks to pile up.
 std::optional<Diagnosis> PeaksRise(const Evidence& evidence);
 
+// Also explains garbage, if that is TensorFlow's graphs.
+std::optional<Diagnosis> Retracing(const Evidence& evidence);
+
 // Of eager execution's cache. A kernel's executor is made when it first runs.
 inline double ShareInKernels(const Evidence& evidence) {
   return evidence.ShareInNative({"GetOrCreateKernelAndDevice", "KernelAndDeviceFunc::Init",

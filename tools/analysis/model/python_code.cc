@@ -139,6 +139,8 @@ StackTraits PythonCode::Extend(StackTraits traits, const Frame& frame) const {
   traits.v1 |= file.v1 || (file.tensorflow && adds_op);
   traits.function |= file.function;
   traits.tensorflow |= file.tensorflow;
+  if (!traits.function && !line.file.ends_with("/traceback_utils.py"))
+    traits.calling_file = line.file;
   return traits;
 }
 

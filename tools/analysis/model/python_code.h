@@ -14,6 +14,7 @@ namespace tfmemtrace {
 struct StackTraits {
   std::optional<SourceLine> user_line;  // The innermost.
   Id over_one_model = 0;  // The outermost call of a library's loop over the parts of one model.
+  std::string_view calling_file;  // Of the innermost frame outside any tf.function.
   bool known = false;
   bool importing = false;  // The user's line imports a library.
   bool keras = false;
