@@ -142,6 +142,7 @@ def count_a_trace(_, tick):
         ([STEP], "compile once"),
         ([STEP, "keras/src/callbacks/callback_list.py:on_epoch_end"], "input_signature"),
         ([STEP, ADAPTER, MAP], "predict_on_batch()"),
+        ([STEP, "tensorflow/python/distribute/input_lib.py:__iter__", MAP], "steps_per_epoch"),
         ([MAP], "Build the dataset once"),
     ],
 )

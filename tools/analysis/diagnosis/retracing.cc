@@ -21,6 +21,15 @@ Diagnosis WhoseFunctions(const Evidence& evidence) {
                 "traces its functions anew.",
             .fix = "In a loop, call predict_on_batch(), test_on_batch() or train_on_batch()."};
   }
+  if (evidence.ShareInLibrary({"/python/distribute/input_lib.py:"}) >= kMost) {
+    return {.title = "distributed input traced again for each pass",
+            .why =
+                "Each iterator of a distributed dataset traces functions for each device, and "
+                "fit() makes one for each epoch.",
+            .fix =
+                "Keep reading one iterator of dataset.repeat(). With fit(), pass that and "
+                "steps_per_epoch."};
+  }
   if (ShareCalledFrom(evidence, {"/python/data/ops/"}) >= kMost) {
     return {.title = "tf.data functions traced again and again",
             .why = "Each call of map(), filter() and the like traces its function anew.",
