@@ -1,6 +1,7 @@
 #include "preload/python/keepers/graph.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "preload/base/safe_read.h"
 
@@ -10,6 +11,7 @@ namespace {
 constexpr uint64_t kMostNodes = 4'000'000;
 constexpr uint64_t kNewestItems = 1 << 15;
 constexpr size_t kMostLongContainers = 4096;
+constexpr size_t kMostPassedClasses = 1 << 15;
 constexpr size_t kMostScannedBytes = 1024;
 
 uint32_t Saturate(uint64_t position) { return std::min<uint64_t>(position, Node::kLastPosition); }
@@ -27,7 +29,9 @@ Graph::Graph(const Request& request, Claims& claims, const Peeker& peeker)
               [this](uint32_t one, uint32_t other) { return AreAlike(one, other); }),
       slots_(peeker),
       nodes_(std::min(kMostNodes, request.spare_bytes / sizeof(Node))),
-      long_containers_(kMostLongContainers) {}
+      long_containers_(kMostLongContainers),
+      passed_classes_(kMostPassedClasses),
+      was_passed_(kMostPassedClasses) {}
 
 void Graph::AddRoot(Object object, Via via, uint64_t position, uint32_t parent) {
   const Node root{object, parent, via, 0, Saturate(position)};
@@ -71,8 +75,10 @@ bool Graph::Visit(Object child, Via via, uint64_t position) {
   if (deadline_.Poll()) return complete_ = false;
   if (child == 0 || (only_exclusive_ && ReferenceCount(child) != 1)) return true;
   // A class is best reached by its name, and through one the search would stray into libraries.
-  if (HasFlag(TypeOf(child), kClassFlag) && !any_class_ && nodes_[current_].via != Via::kModule)
+  if (HasFlag(TypeOf(child), kClassFlag) && !any_class_ && nodes_[current_].via != Via::kModule) {
+    PassClass(child, via, position);
     return true;
+  }
   // Most objects are numbers and strings. They need a node only if they are targets.
   if (!HasFlag(TypeOf(child), kGcFlag) && kinds_.Of(child) == Kind::kPlain &&
       claims_.Find(child, 0) == nullptr) {
@@ -80,6 +86,20 @@ bool Graph::Visit(Object child, Via via, uint64_t position) {
     return true;
   }
   return !seen_.Insert(child) || Push(child, via, position);
+}
+
+void Graph::PassClass(Object type, Via via, uint64_t position) {
+  uint32_t* const passed = only_exclusive_ ? nullptr : was_passed_.Insert(type);
+  if (passed == nullptr || std::exchange(*passed, 1) != 0) return;
+  const Node node{type, current_, via, 0, Saturate(position)};
+  passed_classes_.Push(node);
+}
+
+void Graph::AddPassedClasses() {
+  for (const Node& passed : passed_classes_.items()) {
+    current_ = passed.parent;
+    if (seen_.Insert(passed.object) && !Push(passed.object, passed.via, passed.position)) return;
+  }
 }
 
 bool Graph::Push(Object child, Via via, uint64_t position) {

@@ -56,6 +56,8 @@ class Graph {
 
   // Until this call, the search enters only the classes that are a module's globals.
   void EnterAnyClass() { any_class_ = true; }
+  // Adds the classes that it passed before that call, and has not come to since.
+  void AddPassedClasses();
 
   bool has_seen(Object object) const { return seen_.Contains(object); }
   bool has_long_containers() const { return next_long_ < long_containers_.size(); }
@@ -69,6 +71,7 @@ class Graph {
   static int VisitOther(Object child, void* graph);
 
   bool Visit(Object child, Via via, uint64_t position = 0);  // False to stop.
+  void PassClass(Object type, Via via, uint64_t position);
   bool Push(Object child, Via via, uint64_t position);
   void Expand(uint32_t node, bool whole);
   void ExpandFrame(Frame frame);
@@ -87,6 +90,8 @@ class Graph {
   SlotReader slots_;
   PageVector<Node> nodes_;
   PageVector<uint32_t> long_containers_;
+  PageVector<Node> passed_classes_;
+  PageMap was_passed_;
   size_t next_ = 0;  // Nodes before it are expanded.
   size_t next_long_ = 0;
   uint32_t current_ = 0;

@@ -171,6 +171,7 @@ Reference Paths::LinkInObject(const Node& node, const Reference& parent) {
   const Object child = node.object;
   const Kind kind = graph_.kinds().Of(object);
   if (child == DictOf(object)) return Attribute("__dict__");
+  if (child == TypeOf(object)) return Attribute("__class__");
   if (const Object name = ValueName(object, child); IsIdentifier(name)) {
     return {.kind = ReferenceKind::kAttribute, .name = DefineName(name)};
   }

@@ -114,6 +114,7 @@ class Walker {
     graph_.EnterAnyClass();
     graph_.Search(late_, late_);
     if (IsDone()) return true;
+    graph_.AddPassedClasses();
     AddFrames(false, late_);
     graph_.Search(late_, late_);
     graph_.SearchLongContainers(late_, late_);
