@@ -11,19 +11,29 @@ SCRIPTS = Path(__file__).parent / "programs"
 TENSORS = SCRIPTS / "keepers_of_tensors.py"
 
 
+def stories_marked(script):
+    """By line. A comment has a cause or "-", and maybe the keeper's path."""
+    stories = {}
+    for number, line in enumerate(script.read_text().splitlines(), 1):
+        if marked := re.search(r"  # (-|[a-z]+-[a-z-]+)(?: (.+))?$", line):
+            stories[number] = (marked[1], [marked[2]] if marked[2] else [])
+    assert stories
+    return stories
+
+
+def stories_told(job, script):
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    return {
+        each["location"]["line"]: (each["cause"] or "-", [kept["path"] for kept in each["kept_by"]])
+        for each in growing(job.report())
+    }
+
+
 @pytest.mark.heavy
 def test_each_leak_has_its_own_story_and_keeper(job):
-    expected = {}
-    for number, line in enumerate(TENSORS.read_text().splitlines(), 1):
-        if marked := re.search(r"  # ([a-z]+-[a-z]+) ?(.*)$", line):
-            expected[number] = (marked[1], [marked[2]] if marked[2] else [])
-    job.run(PYTHON, TENSORS, **FIXED_INTERVAL)
-    found = {
-        finding["location"]["line"]: (finding["cause"], [k["path"] for k in finding["kept_by"]])
-        for finding in growing(job.report())
-    }
+    expected = stories_marked(TENSORS)
     assert len(expected) == 6
-    assert found == expected
+    assert stories_told(job, TENSORS) == expected
 
 
 @pytest.mark.heavy
@@ -195,23 +205,112 @@ def test_results_that_are_kept_are_not_blamed_on_what_made_them(job, set_up, ste
 def test_an_lru_cache_with_too_large_a_maxsize_has_its_cause(job):
     script = job.script("""
         import functools, time
-        @functools.lru_cache(10_000)
+        from types import SimpleNamespace as Sample
+        cached, size = functools.lru_cache(10_000), 200_000
+        @cached
         def load(number):
-            return b"x" * 200_000 + b"y"  # cache-of-results
+            return b"x" * size  # cache-of-results load.<cache>
+        @cached
+        def pair(number):
+            return b"x" * size, number  # cache-of-results pair.<cache>[…]
+        @cached
+        def sample(number):
+            return Sample(x=b"x" * size)  # cache-of-results sample.<cache>.x
+        @cached
+        def shelf(number):
+            return []
         class Document:
             def __init__(self):
-                self.text = b"x" * 200_000 + b"z"  # cache-of-arguments
-            @functools.lru_cache(10_000)
+                self.text = b"x" * size  # cache-of-arguments Document.size.<cache>[…].text
+            @cached
             def size(self):
                 return len(self.text)
         for number in range(150):
-            load(number), Document().size()
+            load(number), pair(number), sample(number), Document().size()
+            shelf(number % 3).append(b"x" * size)  # - shelf.<cache>[…]
+            time.sleep(0.02)
+    """)
+    assert stories_told(job, script) == stories_marked(script)
+
+
+def test_a_class_that_no_global_names_is_searched_too(job):
+    script = job.script("""
+        import time
+        def make(size):
+            class Config:
+                table = b"x" * size  # - registry[…].table
+                values = []
+            return Config
+        registry, meter = [], make(0)()
+        for _ in range(150):
+            registry.append(make(200_000))
+            meter.values.append(b"y" * 200_000)  # - meter.__class__.values[…]
+            time.sleep(0.02)
+    """)
+    assert stories_told(job, script) == stories_marked(script)
+
+
+def test_what_atexit_keeps_has_its_cause(job):
+    script = job.script("""
+        import atexit, time
+        class Writer:
+            def __init__(self, size):
+                self.data = b"x" * size  # closures-kept <unnamed method>.__self__.data
+                atexit.register(self.close)
+            def close(self):
+                pass
+        def start(size):
+            data = b"x" * size  # closures-kept <unnamed function>.<closure>.data
+            atexit.register(lambda: data)
+        for _ in range(150):
+            Writer(200_000), start(200_000)
+            time.sleep(0.02)
+    """)
+    assert stories_told(job, script) == stories_marked(script)
+
+
+def test_what_c_returns_through_ctypes_is_not_blamed_on_a_reference(job):
+    script = job.script("""
+        import ctypes, time
+        libc, text = ctypes.CDLL(None), b"x" * 200_000
+        for _ in range(150):
+            libc.strdup(text)
             time.sleep(0.02)
     """)
     job.run(PYTHON, script, **FIXED_INTERVAL)
-    found = {each["cause"]: [each["location"]["line"]] for each in growing(job.report())}
-    causes = "cache-of-results", "cache-of-arguments"
-    assert found == {cause: lines_marked(script, cause) for cause in causes}
+    (finding,) = growing(job.report())
+    assert "calls C through ctypes" in finding["advice"]
+
+
+@pytest.mark.heavy
+def test_a_tape_also_keeps_what_functions_return_and_no_callback_is_to_blame(job):
+    script = job.script("""
+        import time
+        import tensorflow as tf
+        weights = tf.Variable(tf.ones([128, 128]))
+        layer = tf.function(lambda x: tf.tanh(x @ weights))
+        with tf.GradientTape(persistent=True):
+            for _ in range(1000):
+                layer(weights * 2)
+                time.sleep(0.003)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    found = growing(job.report())
+    assert {(each["cause"], len(each["kept_by"])) for each in found} == {("gradient-tape", 0)}
+
+
+@pytest.mark.stress
+def test_summary_writers_that_are_kept_have_their_cause(job):
+    script = job.script("""
+        import time
+        import tensorflow as tf
+        writers = []
+        for number in range(800):
+            writers.append(tf.summary.create_file_writer("logs", filename_suffix=str(number)))
+            time.sleep(0.005)
+    """)
+    job.run(PYTHON, script, TFMEMTRACE_SAMPLE="16K")
+    assert growing(job.report())[0]["cause"] == "writers-not-closed"
 
 
 def test_results_of_imap_wait_in_a_queue(job):

@@ -57,6 +57,13 @@ Diagnosis FindCause(const Evidence& evidence) {
     return {.title = title,
             .fix = "Look for where these blocks should be freed. --stacks shows more."};
   }
+  // libffi only passes a call on.
+  if (BaseName(plain.library).starts_with("libffi")) {
+    return {.title = title,
+            .fix =
+                "This line calls C through ctypes or cffi, and Python never frees what that "
+                "returns. Keep the pointer, and free it as that function's manual says."};
+  }
   std::string fix = "Look for what keeps a reference to the results of this line.";
   if (!plain.library.empty()) {
     fix += fmt::format(

@@ -37,7 +37,9 @@ double ShareInTensors(const Evidence& evidence) {
 }
 
 std::optional<Diagnosis> Tape(const Evidence& evidence) {
-  if (!evidence.Is(Subsystem::kEager) && !evidence.Is(Subsystem::kKeras)) return {};
+  if (!evidence.Is(Subsystem::kEager) && !evidence.Is(Subsystem::kKeras) &&
+      !evidence.Is(Subsystem::kFunction))
+    return {};
   // What a tape keeps for each op is small beside the tensors, but it grows in step with them.
   const std::optional<OwnerKey> records =
       evidence.GrowsInNative({"RecordOperation", "RecordGradient"});

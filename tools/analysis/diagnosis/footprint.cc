@@ -105,16 +105,16 @@ std::optional<Diagnosis> Stacks(const Evidence& evidence) {
                    "Look for a recursion that does not end."};
 }
 
-// Its threads pile up too, but the job cannot join them.
+// The threads of v1 writers pile up too, but the job cannot join them.
 std::optional<Diagnosis> WritersOpen(const Evidence& evidence) {
-  if (!evidence.Is(Subsystem::kSession) ||
-      evidence.ShareInLibrary({"/event_file_writer.py:__init__"}) < 0.25) {
+  if (evidence.ShareInLibrary({"/event_file_writer.py:__init__", ":create_summary_file_writer"}) <
+      0.25) {
     return {};
   }
   return Diagnosis{"writers-not-closed",
                    "summary writers that are never closed",
                    {},
-                   "Each FileWriter has a thread, a queue and an open file until it is closed.",
+                   "Each writer has a queue and an open file until it is closed.",
                    "Make one writer before the loop, and close it at the end."};
 }
 

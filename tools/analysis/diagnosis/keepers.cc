@@ -74,11 +74,35 @@ Path CommonPath(Samples samples, size_t stem) {
   return StepsOf(*samples[0].route, depth);
 }
 
+size_t TrunkOf(const Samples& samples) {
+  const std::vector<PathTree::Link>& first = samples[0].route->links;
+  auto end = first.end();
+  for (const Sample& sample : samples) {
+    const std::vector<PathTree::Link>& links = sample.route->links;
+    end = std::mismatch(first.begin(), end, links.begin(), links.end(), [](auto& one, auto& other) {
+            return one.object == other.object;
+          }).first;
+  }
+  return end - first.begin();
+}
+
+// That native code holds objects is no news, unless it holds just one, with a container, or they
+// are callbacks. TensorFlow's calls leave callbacks of their own, as on a tape, which the user
+// never saw.
+bool IsNews(const Keeper& keeper, size_t roots, Subsystem subsystem) {
+  const Step& root = keeper.path[0];
+  if (root.kind != ReferenceKind::kOutside) return true;
+  if (roots == 1) return keeper.containers == 1;
+  return keeper.trunk == 0 && subsystem == Subsystem::kPython &&
+         (root.IsBoundCall() || root.type == "function");
+}
+
 // The samples have the same stem.
 Keeper KeeperOf(const Samples& samples, const Sighting& sighting) {
   const size_t stem = samples[0].route->stem;
   const double bytes = BytesOf(samples);
-  Keeper keeper{CommonPath(samples, stem), stem, bytes / sighting.bytes, sighting.walk().time};
+  Keeper keeper{CommonPath(samples, stem), stem, TrunkOf(samples), bytes / sighting.bytes,
+                sighting.walk().time};
   std::set<uint32_t> containers;
   std::set<uint32_t> threads;
   for (const auto& [route, sample_bytes, is_certain] : samples) {
@@ -127,7 +151,7 @@ class CodeOfFinding {
   std::set<SiteCode> codes_;
 };
 
-Sighting See(const PathTree& tree, const CodeOfFinding& code) {
+Sighting See(const PathTree& tree, const CodeOfFinding& code, Subsystem subsystem) {
   Sighting sighting{&tree};
   std::map<uint32_t, Samples> by_stem;
   std::map<uint32_t, Samples> others_by_stem;
@@ -149,10 +173,8 @@ Sighting See(const PathTree& tree, const CodeOfFinding& code) {
     // One sample may be a stale word, or the last result in a loop's variable.
     if (samples.size() < 2 || MayBeStrays(samples, others_by_stem[shape], sighting)) continue;
     Keeper keeper = KeeperOf(samples, sighting);
-    // That native code holds objects is no news, unless it holds just one, with a container.
-    const bool is_alone =
-        keeper.containers == 1 && roots_by_shape[samples[0].route->links[0].shape].size() == 1;
-    if (keeper.path[0].kind == ReferenceKind::kOutside && !is_alone) continue;
+    if (!IsNews(keeper, roots_by_shape[samples[0].route->links[0].shape].size(), subsystem))
+      continue;
     sighting.kept_bytes += BytesOf(samples);
     sighting.keepers.push_back(std::move(keeper));
   }
@@ -224,7 +246,7 @@ std::vector<Sighting> SightingsOf(const Finding& finding, const std::deque<PathT
   const CodeOfFinding code(finding);
   std::vector<Sighting> sightings;
   for (const PathTree& tree : trees) {
-    if (Sighting sighting = See(tree, code); sighting.bytes > 0)
+    if (Sighting sighting = See(tree, code, finding.owner.subsystem); sighting.bytes > 0)
       sightings.push_back(std::move(sighting));
   }
   return sightings;

@@ -120,12 +120,15 @@ std::optional<Diagnosis> Memo(const Evidence& evidence) {
   const auto memo = std::ranges::find(stem, "functools._lru_cache_wrapper", &Step::type);
   if (stem.end() - memo < 2) return {};
   const bool in_class = memo != stem.begin() && std::prev(memo)->type.ends_with("type");
-  // With a maxsize, the cache refers to each key and result itself, and so has no container.
-  const bool is_bounded = evidence.keeper()->containers == 0 && memo[1].type != "dict";
+  // With a maxsize, the cache refers to each key and result itself, so the paths part at it.
+  // A result may be a container too, and is what grows if they fan out more in that.
+  const Keeper& keeper = *evidence.keeper();
+  const bool is_bounded =
+      memo + 1 == stem.begin() + keeper.trunk &&
+      (keeper.containers == 0 || keeper.containers * keeper.containers > keeper.paths.size());
+  if (!is_bounded && (stem.end() - memo != 2 || memo[1].type != "dict")) return {};
   const bool is_self = is_bounded && in_class && stem.end() - memo > 2 && memo[1].type == "tuple" &&
                        memo[2].type == std::prev(memo)->name;
-  const bool is_cache = stem.end() - memo == 2 && (is_bounded || memo[1].type == "dict");
-  if (!is_cache && !is_self) return {};
   const bool by_arguments = is_self || evidence.MostPaths([&](const Path& path) {
     return path.size() > stem.size() && path[stem.size()].kind == ReferenceKind::kKey;
   });
@@ -215,14 +218,25 @@ std::optional<Diagnosis> Files(const Evidence& evidence) {
                    "Close each file, best with `with open(...) as file:`."};
 }
 
+// No other object that native code holds many of is a keeper.
+std::optional<Diagnosis> NativeRegistry(const Evidence& evidence) {
+  const Keeper* keeper = evidence.keeper();
+  if (keeper == nullptr || keeper->path[0].kind != ReferenceKind::kOutside || keeper->trunk != 0) {
+    return {};
+  }
+  return Diagnosis{"closures-kept",
+                   "callbacks that native code keeps",
+                   {},
+                   "Ever more functions are registered with native code, as by atexit.register(). "
+                   "Each keeps the variables that it uses, or the object that it is a method of.",
+                   "Remove each when it has done its work, as with atexit.unregister()."};
+}
+
 std::optional<Diagnosis> Closures(const Evidence& evidence) {
   const auto is_capture = [](const Step& step) {
     return step.kind == ReferenceKind::kClosure || step.Is("__defaults__");
   };
-  const auto is_callable = [](const Step& step) {
-    return step.type == "method" || step.type == "functools.partial";
-  };
-  if (!EachItemHas(evidence, is_capture) && !EachItemHas(evidence, is_callable)) return {};
+  if (!EachItemHas(evidence, is_capture) && !EachItemHas(evidence, &Step::IsBoundCall)) return {};
   return Diagnosis{
       "closures-kept",
       "callbacks that keep what they refer to",
@@ -239,6 +253,8 @@ std::vector<Rule> ReferenceRules() {
   return {DroppedGraphs, Cycles, Figures, Exceptions, Views, Memo, Predictions};
 }
 
-std::vector<Rule> RegistryRules() { return {PoolResults, Backlog, Files, Closures}; }
+std::vector<Rule> RegistryRules() {
+  return {PoolResults, Backlog, Files, NativeRegistry, Closures};
+}
 
 }  // namespace tfmemtrace

@@ -14,6 +14,7 @@ namespace tfmemtrace {
 // One step of a path, as a user would think of it: an instance's __dict__ or a cell is none.
 struct Step {
   bool IsItem() const { return kind == ReferenceKind::kItem || kind == ReferenceKind::kKey; }
+  bool IsBoundCall() const { return type == "method" || type == "functools.partial"; }
   bool Is(std::string_view attribute) const {
     return kind == ReferenceKind::kAttribute && name == attribute;
   }
@@ -40,6 +41,7 @@ struct Keeper {
 
   Path path;  // As far as most of the bytes go the same way. Of garbage, the objects of its cycle.
   size_t stem = 0;
+  size_t trunk = 0;  // The steps that lead to one and the same object for all of the bytes.
   double share = 0;  // Of the finding's bytes.
   double time = 0;   // Of the walk that saw it.
   // The container that the bytes pile up in, which may stand for several. 0 if there is none.
