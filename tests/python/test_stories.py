@@ -299,6 +299,44 @@ def test_a_tape_also_keeps_what_functions_return_and_no_callback_is_to_blame(job
     assert {(each["cause"], len(each["kept_by"])) for each in found} == {("gradient-tape", 0)}
 
 
+@pytest.mark.heavy
+def test_what_a_callback_of_fit_keeps_has_a_path_of_names(job):
+    script = job.script("""
+        import time
+        import keras
+        import numpy as np
+        class Keep(keras.callbacks.Callback):
+            def on_train_begin(self, logs):
+                self.kept = []
+            def on_train_batch_end(self, batch, logs):
+                self.kept.append(np.ones(50_000))
+                time.sleep(0.01)
+        model, x = keras.Sequential([keras.Input([4]), keras.layers.Dense(4)]), np.ones([400, 4])
+        model.compile("sgd", "mse")
+        model.fit(x, x, batch_size=1, verbose=0, callbacks=[Keep()])
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    path = growing(job.report())[0]["kept_by"][0]["path"]
+    assert path == "fit.<locals>.callbacks.callbacks[…].kept[…]"
+
+
+@pytest.mark.heavy
+def test_eager_calls_that_leave_something_each_have_their_own_fix(job):
+    script = job.script("""
+        import time
+        import tensorflow as tf
+        data = tf.data.Dataset.from_tensors(tf.ones([30_000]))
+        for _ in range(300):
+            tf.py_function(lambda: 1.0, [], tf.float32)
+            data = data.concatenate(tf.data.Dataset.from_tensors(tf.ones([30_000])))
+            time.sleep(0.01)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL)
+    advice = {each["cause"]: each["advice"] for each in growing(job.report())}
+    assert advice.keys() == {"eager-kernel-cache", "pipeline-extended-in-loop"}
+    assert "tf.py_function()" in advice["eager-kernel-cache"]
+
+
 @pytest.mark.stress
 def test_summary_writers_that_are_kept_have_their_cause(job):
     script = job.script("""

@@ -143,6 +143,7 @@ def count_a_trace(_, tick):
         ([STEP, "keras/src/callbacks/callback_list.py:on_epoch_end"], "input_signature"),
         ([STEP, ADAPTER, MAP], "predict_on_batch()"),
         ([STEP, "tensorflow/python/distribute/input_lib.py:__iter__", MAP], "steps_per_epoch"),
+        (["tensorflow/python/ops/parallel_for/control_flow_ops.py:pfor"], "in a tf.function"),
         ([MAP], "Build the dataset once"),
     ],
 )

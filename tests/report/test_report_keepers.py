@@ -168,6 +168,14 @@ def test_one_of_many_tuples_that_native_code_holds_is_no_keeper(trace, singles, 
     assert [keeper["path"] for keeper in finding["kept_by"]] == paths
 
 
+def test_a_table_of_native_code_with_few_of_the_bytes_is_no_keeper(trace):
+    first = definitions()
+    root = {"kind": "OUTSIDE", "type": text(first, "dict"), "length": 900}
+    references = [root, *[{"kind": "ITEM", "from": 1}] * 5]
+    chunks = walked(leaky(first), references, [*range(2, 7), *[0] * 15])
+    assert growing(report(trace(chunks)))[0]["kept_by"] == []
+
+
 @pytest.mark.parametrize(("other", "is_named"), [(MIB // 4, True), (2 * MIB, False)])
 def test_an_op_is_named_only_if_it_made_most_of_all_the_joined_lines(trace, other, is_named):
     first = definitions()

@@ -52,7 +52,7 @@ std::string SteadyHeadline(const Analysis& analysis) {
   std::string text = fmt::format("Nothing keeps growing in {} of work.",
                                  FormatDuration(analysis.longest->WorkSeconds()));
   if (!analysis.slowest_visible) return text;
-  return fmt::format("{} A leak of less than about {} would take a longer run to show.", text,
+  return fmt::format("{} A leak of less than about {} may take a longer run to show.", text,
                      FormatHourly(*analysis.slowest_visible));
 }
 

@@ -40,6 +40,11 @@ bool IsUsersFile(Object path) {
       [&](const char* part) { return text.find(part) != text.npos; });
 }
 
+// TensorFlow and Keras wrap their methods in a function that has all arguments, but not by name.
+bool IsWrappersFile(Object path) {
+  return !IsUsersFile(path) && AsciiOf(path).ends_with("/traceback_utils.py");
+}
+
 Object FileOf(Object globals) {
   constexpr int64_t kAmongFirst = 16;  // The import system sets it before the module runs.
   int64_t position = 0;
@@ -169,7 +174,8 @@ class Walker {
       const size_t first = graph_.nodes().size();
       for (Frame frame = Frame::InnermostOf(thread); frame && !deadline.Poll();
            frame = frame.Caller()) {
-        if (IsUsersFile(Field(frame.code(), g_interpreter.layout->code_file)) == users) {
+        const Object file = Field(frame.code(), g_interpreter.layout->code_file);
+        if (IsUsersFile(file) == users && !IsWrappersFile(file)) {
           graph_.AddRoot(frame.address(), Via::kFrame, threads);
         }
       }

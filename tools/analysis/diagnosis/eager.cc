@@ -13,18 +13,30 @@ bool RunsEagerly(const Evidence& evidence) {
          (evidence.Is(Subsystem::kKeras) && evidence.Share(in_function) < kMost);
 }
 
+// Of the op itself, and not of the code that it calls.
+bool IsOfPyFunction(const Evidence& evidence) {
+  return evidence.ShareInLibrary({"/script_ops.py:"}) -
+             evidence.ShareInLibrary({"/script_ops.py:__call__"}) >=
+         kMost;
+}
+
 std::optional<Diagnosis> KernelCache(const Evidence& evidence) {
   if (!RunsEagerly(evidence) || ShareInKernels(evidence) < kMost) return {};
-  const bool random = evidence.ShareInLibrary({"random"}) >= kMost;
-  return Diagnosis{
+  Diagnosis diagnosis{
       "eager-kernel-cache",
       "eager kernel cache",
       {fact::MadeIn{"GetOrCreateKernelAndDevice"}},
-      std::string("Eager execution keeps a kernel for every distinct set of an op's attributes.") +
-          (random ? " After tf.random.set_seed(), each random op gets a new seed attribute." : ""),
-      random
-          ? "Draw from a tf.random.Generator, or call the op inside a tf.function."
-          : "Keep the op's Python arguments the same from call to call, or pass them as tensors."};
+      "Eager execution keeps a kernel for every distinct set of an op's attributes.",
+      "Keep the op's Python arguments the same from call to call, or pass them as tensors."};
+  if (evidence.ShareInLibrary({"random"}) >= kMost) {
+    diagnosis.why += " After tf.random.set_seed(), each random op gets a new seed attribute.";
+    diagnosis.fix = "Draw from a tf.random.Generator, or call the op inside a tf.function.";
+  } else if (IsOfPyFunction(evidence)) {
+    diagnosis.why += " Each call of tf.py_function() has a new set.";
+    diagnosis.fix =
+        "Call the Python function directly, or call tf.py_function() inside a tf.function.";
+  }
+  return diagnosis;
 }
 
 // An op's output, a converted array, or the handle that Python holds either by. Not the copies that

@@ -86,13 +86,13 @@ size_t TrunkOf(const Samples& samples) {
   return end - first.begin();
 }
 
-// That native code holds objects is no news, unless it holds just one, with a container, or they
-// are callbacks. TensorFlow's calls leave callbacks of their own, as on a tape, which the user
-// never saw.
+// That native code holds objects is no news, unless it holds just one, with most bytes in a
+// container, or they are callbacks. TensorFlow's calls leave callbacks of their own, as on a tape,
+// which the user never saw.
 bool IsNews(const Keeper& keeper, size_t roots, Subsystem subsystem) {
   const Step& root = keeper.path[0];
   if (root.kind != ReferenceKind::kOutside) return true;
-  if (roots == 1) return keeper.containers == 1;
+  if (roots == 1) return keeper.containers == 1 && keeper.share >= kMost;
   return keeper.trunk == 0 && subsystem == Subsystem::kPython &&
          (root.IsBoundCall() || root.type == "function");
 }

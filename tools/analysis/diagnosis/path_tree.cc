@@ -120,9 +120,8 @@ void PathTree::FindContainer(Route& route) const {
     }
   }
   // A linked list has no container, and all that hangs off it is one.
-  const auto chain = std::ranges::find_if(route.links, [](const Link& link) {
-    return link.step.repeated || link.step.kind == ReferenceKind::kFar;
-  });
+  const auto chain =
+      std::ranges::find_if(route.links, [](const Link& link) { return link.step.IsOfChain(); });
   if (best.first < kLeastFan && chain != route.links.end() &&
       shapes_[chain->shape].objects.size() > 2) {
     route.stem = chain - route.links.begin() + 1;

@@ -175,6 +175,19 @@ std::optional<Diagnosis> Predictions(const Evidence& evidence) {
       "Loop over the batches with predict_on_batch(), and reduce or save each result."};
 }
 
+// A pipeline that never runs has no stages, but its Python objects form a chain.
+std::optional<Diagnosis> DatasetChain(const Evidence& evidence) {
+  if (!HasAttribute(evidence, "_input_dataset") || !evidence.keeper()->Stem().back().IsOfChain())
+    return {};
+  return Diagnosis{"pipeline-extended-in-loop",
+                   "tf.data pipeline that is extended in a loop",
+                   {},
+                   "Each dataset is built on the last, as by concatenate(), and keeps all earlier "
+                   "ones with their data.",
+                   "Keep the parts that you still need in a deque(maxlen=...), and build a new "
+                   "dataset from those."};
+}
+
 std::optional<Diagnosis> PoolResults(const Evidence& evidence) {
   if (!IsContainerOf(evidence, {"IMapIterator", "IMapUnorderedIterator"})) return {};
   return Diagnosis{"queue-filling",
@@ -254,7 +267,7 @@ std::vector<Rule> ReferenceRules() {
 }
 
 std::vector<Rule> RegistryRules() {
-  return {PoolResults, Backlog, Files, NativeRegistry, Closures};
+  return {DatasetChain, PoolResults, Backlog, Files, NativeRegistry, Closures};
 }
 
 }  // namespace tfmemtrace

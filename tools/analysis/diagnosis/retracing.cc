@@ -30,6 +30,13 @@ Diagnosis WhoseFunctions(const Evidence& evidence) {
                 "Keep reading one iterator of dataset.repeat(). With fit(), pass that and "
                 "steps_per_epoch."};
   }
+  if (ShareCalledFrom(evidence, {"/ops/parallel_for/"}) >= kMost) {
+    return {.title = "vectorized loops traced again for each call",
+            .why =
+                "Each eager call of jacobian(), batch_jacobian() or vectorized_map() traces its "
+                "loop anew.",
+            .fix = "Call it in a tf.function that is defined once, outside the loop."};
+  }
   if (ShareCalledFrom(evidence, {"/python/data/ops/"}) >= kMost) {
     return {.title = "tf.data functions traced again and again",
             .why = "Each call of map(), filter() and the like traces its function anew.",

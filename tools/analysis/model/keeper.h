@@ -14,6 +14,7 @@ namespace tfmemtrace {
 // One step of a path, as a user would think of it: an instance's __dict__ or a cell is none.
 struct Step {
   bool IsItem() const { return kind == ReferenceKind::kItem || kind == ReferenceKind::kKey; }
+  bool IsOfChain() const { return repeated || kind == ReferenceKind::kFar; }
   bool IsBoundCall() const { return type == "method" || type == "functools.partial"; }
   bool Is(std::string_view attribute) const {
     return kind == ReferenceKind::kAttribute && name == attribute;
