@@ -3,7 +3,7 @@
 from collections import Counter
 
 import pytest
-from handwritten import TICKS, definitions, report, run_of, text
+from handwritten import TICKS, called_through, definitions, report, run_of, text
 from handwritten import write as write_trace
 from handwritten_step import BATCH, KERNELS, OUTPUTS, model, step
 from harness import MIB
@@ -66,6 +66,19 @@ def test_the_climb_of_one_slow_step_is_no_leak(report_on, steps, verdict):
     chunks = run_of(lambda number: {site + 3: 4 * MIB for site in range(number + 1)}, first)
     for number, chunk in enumerate(chunks[1:-1]):
         chunk.ticks[0].time *= 100  # Too long for a start-up.
+        if number < steps:
+            chunk.ticks[0].counts.add(kind="STEPS", frame=4, change=1)
+    assert report_on(chunks)["verdict"] == verdict
+
+
+@pytest.mark.parametrize("steps, verdict", [(1, "inconclusive"), (TICKS, "growing")])
+def test_one_slow_compilation_is_no_leak(report_on, steps, verdict):
+    first = called_through("keras/src/trainer.py:fit")
+    first.sites[0].op = first.ops.add(id=1, type=text(first, "__inference_step_97")).id
+    chunks = run_of(lambda number: {1: number * 4 * MIB}, first)
+    for number, chunk in enumerate(chunks[1:-1]):
+        chunk.ticks[0].levels.blocks[0] = 1000 * number
+        chunk.ticks[0].levels.allocated_kib.append(4096)
         if number < steps:
             chunk.ticks[0].counts.add(kind="STEPS", frame=4, change=1)
     assert report_on(chunks)["verdict"] == verdict

@@ -45,6 +45,11 @@ struct Op {
   Id type = 0;
 };
 
+// The op that calls a tf.function has that function's name for its type.
+inline bool IsFunctionCall(std::string_view op_type) {
+  return op_type.starts_with("__inference_") || op_type.starts_with("__forward_");
+}
+
 struct Stage {
   Id consumer = 0;
   Id kind = 0;

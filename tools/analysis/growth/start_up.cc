@@ -82,7 +82,7 @@ double RecurringShare(const Process& process, const OwnerKey& line, Window rise,
 
 // A slow step climbs as a leak does, as each op adds its output to what the gradients will need.
 // But no other step begins meanwhile, and no op adds a second block. A line's first step also
-// builds its executor, outside any op.
+// builds its executor, outside any op, and XLA compiles inside the call of a function.
 bool IsOneStep(const Process& process, const OwnerKey& line, Window rise) {
   int64_t before = 0;
   int64_t after = 0;
@@ -100,7 +100,8 @@ bool IsOneStep(const Process& process, const OwnerKey& line, Window rise) {
     const Level level = site.levels.At(rise.last);
     const double gain = std::max(0.0, level.bytes - site.levels.At(rise.first).bytes);
     all += gain;
-    if (site.op != 0 ? level.blocks <= 1 : of_line == 1) once += gain;
+    const bool compiles = IsFunctionCall(process.trace.catalog.OpType(site.op));
+    if (compiles || (site.op != 0 ? level.blocks <= 1 : of_line == 1)) once += gain;
   });
   return 2 * once > all;
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "tools/common/text.h"
+#include "tools/trace/catalog.h"
 
 namespace tfmemtrace::peak {
 namespace {
@@ -80,8 +81,7 @@ bool IsBranch(std::string_view type) { return IsIn(" If StatelessIf Case Statele
 
 // A call that must be compiled keeps its own type, or has that of its function.
 bool MayRunXla(std::string_view type) {
-  return ContainsAny(type, {"XlaLaunch", "_XlaRun", "PartitionedCall"}) ||
-         type.starts_with("__inference_") || type.starts_with("__forward_");
+  return ContainsAny(type, {"XlaLaunch", "_XlaRun", "PartitionedCall"}) || IsFunctionCall(type);
 }
 
 }  // namespace tfmemtrace::peak
