@@ -54,8 +54,11 @@ class Caller {
     std::vector<std::pair<void**, void*>> lazy;
     ForEachSlot([&](void** slot, uint32_t symbol, bool is_call) {
       // By value first: TensorFlow has a million slots, and their names are not in memory.
-      for (const Hook& hook : std::ranges::equal_range(g_hooks, *slot, {}, &Hook::next)) {
-        if (hook.name == library_.NameOf(symbol) && Wants(hook)) library_.Redirect(slot, hook.hook);
+      void* const target = *slot;
+      for (auto hook = std::ranges::lower_bound(g_hooks, target, {}, &Hook::next);
+           hook != g_hooks.end() && hook->next == target; ++hook) {
+        if (hook->name == library_.NameOf(symbol) && Wants(*hook))
+          library_.Redirect(slot, hook->hook);
       }
       if (!is_call || !IsLazy(*slot, symbol)) return;
       const auto hook = std::ranges::find(g_hooks, library_.NameOf(symbol), &Hook::name);

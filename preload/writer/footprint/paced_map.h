@@ -27,7 +27,7 @@ class PacedMap {
     if (is_new) queue_.emplace(place->second.backoff.due(), key);
   }
 
-  Item Take(Items::const_iterator place) {
+  Item Take(typename Items::const_iterator place) {
     queue_.erase({place->second.backoff.due(), place->first});
     return std::move(items_.extract(place).mapped());
   }
