@@ -294,7 +294,7 @@ def test_a_tape_also_keeps_what_functions_return_and_no_callback_is_to_blame(job
                 layer(weights * 2)
                 time.sleep(0.003)
     """)
-    job.run(PYTHON, script, **FIXED_INTERVAL)
+    job.run(PYTHON, script, TFMEMTRACE_SAMPLE="16K")  # The tape's records are under 1 MiB.
     found = growing(job.report())
     assert {(each["cause"], len(each["kept_by"])) for each in found} == {("gradient-tape", 0)}
 
@@ -309,15 +309,22 @@ def test_what_a_callback_of_fit_keeps_has_a_path_of_names(job):
             def on_train_begin(self, logs):
                 self.kept = []
             def on_train_batch_end(self, batch, logs):
-                self.kept.append(np.ones(50_000))
+                self.kept.append(b"x" * size)
+        class Rest(keras.callbacks.Callback):
+            def on_train_batch_end(self, batch, logs):
                 time.sleep(0.01)
+        size = 400_000
         model, x = keras.Sequential([keras.Input([4]), keras.layers.Dense(4)]), np.ones([400, 4])
         model.compile("sgd", "mse")
-        model.fit(x, x, batch_size=1, verbose=0, callbacks=[Keep()])
+        model.fit(x, x, batch_size=1, verbose=0, callbacks=[Keep(), Rest()])
     """)
     job.run(PYTHON, script, **FIXED_INTERVAL)
     path = growing(job.report())[0]["kept_by"][0]["path"]
-    assert path == "fit.<locals>.callbacks.callbacks[…].kept[…]"
+    # The second is for a walk that comes while the callback runs, which is brief.
+    assert path in (
+        "fit.<locals>.callbacks.callbacks[…].kept[…]",
+        "on_train_batch_end.<locals>.self.kept[…]",
+    )
 
 
 @pytest.mark.heavy

@@ -1,7 +1,7 @@
 """What the stack and the keeper of a finding say of its cause, in traces written by hand."""
 
 import pytest
-from handwritten import called_through, definitions, leaky, report, text
+from handwritten import called_through, definitions, leaky, report, run_of, text
 from harness import MIB, growing
 
 ITEMS = 60
@@ -174,3 +174,23 @@ def test_what_keras_makes_to_save_a_model_is_not_put_down_to_the_user(trace, fun
         chunk.ticks[0].counts.add(kind="STEPS", frame=1, change=1)
     (finding,) = growing(report(trace(chunks)))
     assert (finding["cause"], "functools.cache" in finding["advice"]) == (cause, bool(cause))
+
+
+@pytest.mark.parametrize(
+    ("native", "cause"), [("RecordOperation", "gradient-tape"), ("Other", "tensors-kept")]
+)
+def test_a_tape_that_is_seen_in_eager_ops_also_keeps_the_results_of_functions(trace, native, cause):
+    first = called_through("tensorflow/python/eager/polymorphic_function/atomic_function.py:call")
+    first.modules.add(id=1, path=b"/lib/libtensorflow_cc.so.2")
+    addresses = first.symbols.add(module=1).addresses
+    for site, function in enumerate(["tensorflow::Tensor::Tensor", native]):
+        addresses.add(address=site + 1, symbols=[dict(function=function.encode())])
+        first.sites[site].modules.append(1)
+        first.sites[site].addresses.append(site + 1)
+    ops = text(first, "/env/site-packages/tensorflow/python/ops/gen_math_ops.py")
+    first.sites[1].python = first.frames.add(id=9, caller=2, line=1, file=ops).id
+    chunks = run_of(lambda number: {1: number * MIB, 2: number * 1024}, first)
+    for number, chunk in enumerate(chunks[1:-1]):
+        chunk.ticks[0].levels.blocks[:] = [number, number]
+        chunk.ticks[0].counts.add(kind="STEPS", frame=1, change=1)
+    assert [finding["cause"] for finding in growing(report(trace(chunks)))] == [cause]

@@ -103,8 +103,7 @@ std::optional<Diagnosis> TensorsKept(const Evidence& evidence) {
       evidence.keeper() != nullptr
           ? "This line makes tensors, and each lives for as long as that reference leads to it."
           : "This line makes tensors, and something still refers to them: usually a list or dict, "
-            "or a "
-            "GradientTape that is kept.",
+            "or a GradientTape that is kept.",
       "Keep only what you need, such as float(loss), or clear the container as you go. A slice, "
       "such as batch[0], can keep all of its tensor.",
       Scope::kSomeReference};

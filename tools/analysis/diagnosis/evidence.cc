@@ -31,6 +31,12 @@ bool PilesUp(const Series& series, Window window) {
   return steps >= 3;
 }
 
+// A step goes from eager ops to layers and functions and back, and one tape records them all.
+Subsystem RuntimeOf(Subsystem subsystem) {
+  return subsystem == Subsystem::kKeras || subsystem == Subsystem::kFunction ? Subsystem::kEager
+                                                                             : subsystem;
+}
+
 }  // namespace
 
 Evidence::Evidence(const Finding& finding, std::span<const Finding> others)
@@ -70,7 +76,7 @@ std::optional<OwnerKey> Evidence::GrowsInNative(Names names, Names except) const
   std::vector<uint32_t> risen;
   std::vector<const Owner*> owners;
   for (const Owner& owner : process().owners) {
-    if (owner.subsystem != finding_.owner.subsystem) continue;
+    if (RuntimeOf(owner.subsystem) != RuntimeOf(finding_.owner.subsystem)) continue;
     for (const uint32_t site : owner.sites) {
       const LevelTrack& levels = process().trace.sites[site].levels;
       if (levels.At(rise.last).bytes <= levels.At(rise.first).bytes) continue;

@@ -72,8 +72,8 @@ class Evidence {
   const Finding* FindGrowing(const std::function<bool(const Evidence&)>& matches) const;
 
   // The owner with most of the blocks that were allocated under a native function of `names`, if
-  // such blocks pile up in step with the finding, on any line of its subsystem. Those under one
-  // of `except` do not count.
+  // such blocks pile up in step with the finding, on any line of its subsystem. Eager ops, Keras
+  // and functions count as one. Blocks under a function of `except` do not count.
   std::optional<OwnerKey> GrowsInNative(Names names, Names except = {}) const;
 
   // With its highest value while the finding grew.

@@ -50,8 +50,7 @@ Diagnosis WhoseFunctions(const Evidence& evidence) {
                 "inputs of a new type or structure.",
             .fix =
                 "Build and compile once, outside the loop, and keep to one form of input. To "
-                "change the rate, set "
-                "model.optimizer.learning_rate."};
+                "change the learning rate, set model.optimizer.learning_rate."};
   }
   return {.title = "tf.function traced again and again",
           .why =
