@@ -22,8 +22,9 @@ struct CodeRange {
 
 CodeRange RangeOf(const dl_phdr_info& module);
 
-// Empty if no file is loaded there. It takes the loader's lock before glibc 2.35, and before
-// UseLockFreeLookup, so hook paths need a ForkBlocker.
+// Empty if no file is loaded there. Of a program with gaps between its segments, it may be only
+// one segment. It takes the loader's lock before glibc 2.35, and before UseLockFreeLookup, so hook
+// paths need a ForkBlocker.
 CodeRange FindCode(uintptr_t address);
 
 template <typename Function>

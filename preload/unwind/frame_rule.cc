@@ -79,7 +79,10 @@ int ReadMemory(unw_addr_space_t, unw_word_t address, unw_word_t* value, int writ
     *value = address | kLoaded;
     return 0;
   }
-  if (!static_cast<UnwindQuery*>(argument)->code.Contains(address)) return -UNW_EINVAL;
+  const CodeRange& code = static_cast<UnwindQuery*>(argument)->code;
+  // The tables may be in another segment of the file.
+  if (!code.Contains(address) && FindCode(address).unwind_table != code.unwind_table)
+    return -UNW_EINVAL;
   std::memcpy(value, reinterpret_cast<const void*>(address), sizeof *value);
   return 0;
 }

@@ -102,3 +102,8 @@ def test_exact_mode_gives_a_brief_peak_to_the_byte(job):
     (peak,) = job.report()["peaks"]
     assert peak["holders"][0]["bytes"] == held + 1000 * 7001
     assert peak["bytes"] == sum(holder["bytes"] for holder in peak["holders"])
+
+
+def test_a_stack_goes_through_a_program_with_gaps_between_its_segments(job):
+    job.run(PROGRAMS / "leaky_with_gaps", TFMEMTRACE_SAMPLE="exact")
+    assert "__libc_start_main" in tfmemtrace("report", "--stacks", *job.trace_files()).stdout
