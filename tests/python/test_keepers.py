@@ -13,17 +13,15 @@ from harness import (
     FIXED_INTERVAL,
     PYTHON,
     Job,
-    execute,
     growing,
     lines_marked,
     wait_until,
 )
+from interpreter import MINOR, needs_walks
 
 SCRIPTS = Path(__file__).parent / "programs"
 LEAKS = SCRIPTS / "keepers.py"
 ALWAYS = {"_TFMEMTRACE_WALK_ALWAYS": "1"}
-MINOR = int(execute([PYTHON, "-c", "import sys; print(sys.version_info[1])"]).stdout)
-needs_walks = pytest.mark.skipif(MINOR < 9, reason="the walk needs Python 3.9")
 
 STEADY_LEAK = """
     import time

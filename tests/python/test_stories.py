@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from facts import Facts
 from harness import FIXED_INTERVAL, PYTHON, growing, lines_marked, python_with
+from interpreter import MINOR, needs_walks
 
 SCRIPTS = Path(__file__).parent / "programs"
 TENSORS = SCRIPTS / "keepers_of_tensors.py"
@@ -202,6 +203,7 @@ def test_results_that_are_kept_are_not_blamed_on_what_made_them(job, set_up, ste
     assert first["cause"] in (None, "tensors-kept")
 
 
+@needs_walks
 def test_an_lru_cache_with_too_large_a_maxsize_has_its_cause(job):
     script = job.script("""
         import functools, time
@@ -233,6 +235,7 @@ def test_an_lru_cache_with_too_large_a_maxsize_has_its_cause(job):
     assert stories_told(job, script) == stories_marked(script)
 
 
+@needs_walks
 def test_a_class_that_no_global_names_is_searched_too(job):
     script = job.script("""
         import time
@@ -250,6 +253,7 @@ def test_a_class_that_no_global_names_is_searched_too(job):
     assert stories_told(job, script) == stories_marked(script)
 
 
+@needs_walks
 def test_what_atexit_keeps_has_its_cause(job):
     script = job.script("""
         import atexit, time
@@ -266,7 +270,10 @@ def test_what_atexit_keeps_has_its_cause(job):
             Writer(200_000), start(200_000)
             time.sleep(0.02)
     """)
-    assert stories_told(job, script) == stories_marked(script)
+    told = stories_told(job, script)
+    assert {cause for cause, _ in told.values()} == {"closures-kept"}
+    if 10 <= MINOR <= 13:  # Before, the module had the callbacks, and since then a list has.
+        assert told == stories_marked(script)
 
 
 def test_what_c_returns_through_ctypes_is_not_blamed_on_a_reference(job):
@@ -358,6 +365,7 @@ def test_summary_writers_that_are_kept_have_their_cause(job):
     assert growing(job.report())[0]["cause"] == "writers-not-closed"
 
 
+@needs_walks
 def test_results_of_imap_wait_in_a_queue(job):
     script = job.script("""
         import time

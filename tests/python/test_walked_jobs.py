@@ -21,6 +21,7 @@ from harness import (
     lines_marked,
     wait_until,
 )
+from interpreter import needs_walks
 
 SCRIPTS = Path(__file__).parent / "programs"
 SLOW = {"timeout": 1800, "PYTHONHASHSEED": 0}
@@ -57,6 +58,7 @@ def test_a_killed_gunicorn_service_has_its_keeper(job):
     assert first["kept_by"][0]["path"] == "service.AUDIT.requests[…][…]"
 
 
+@needs_walks
 @pytest.mark.parametrize("length", [150, 100_000])
 def test_an_array_of_objects_is_a_keeper(job, length):
     script = job.script(f"""
@@ -72,6 +74,7 @@ def test_an_array_of_objects_is_a_keeper(job, length):
     assert (finding["cause"], finding["kept_by"][0]["path"]) == (None, "column.base[…]")
 
 
+@needs_walks
 @pytest.mark.parametrize(("rows", "cause"), [(3, "views-kept"), (64, None)])
 def test_views_are_the_cause_only_if_copies_would_save(job, rows, cause):
     script = job.script(f"""
@@ -87,6 +90,7 @@ def test_views_are_the_cause_only_if_copies_would_save(job, rows, cause):
     assert (finding["cause"], finding["kept_by"][0]["path"]) == (cause, "embeddings[…].base")
 
 
+@needs_walks
 def test_an_array_of_objects_need_not_be_whole(job):
     # Python's debug allocator overwrites what is freed, so a stale pointer would crash the walk.
     options = {"PYTHONMALLOC": "debug", "_TFMEMTRACE_WALK_ALWAYS": 1, **FIXED_INTERVAL}

@@ -93,8 +93,7 @@ bool IsNews(const Keeper& keeper, size_t roots, Subsystem subsystem) {
   const Step& root = keeper.path[0];
   if (root.kind != ReferenceKind::kOutside) return true;
   if (roots == 1) return keeper.containers == 1 && keeper.share >= kMost;
-  return keeper.trunk == 0 && subsystem == Subsystem::kPython &&
-         (root.IsBoundCall() || root.type == "function");
+  return keeper.trunk == 0 && subsystem == Subsystem::kPython && root.IsCallback();
 }
 
 // The samples have the same stem.

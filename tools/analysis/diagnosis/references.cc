@@ -231,12 +231,14 @@ std::optional<Diagnosis> Files(const Evidence& evidence) {
                    "Close each file, best with `with open(...) as file:`."};
 }
 
-// No other object that native code holds many of is a keeper.
+// The paths begin at the callbacks, or part in a module's native state, as with Python 3.9.
 std::optional<Diagnosis> NativeRegistry(const Evidence& evidence) {
   const Keeper* keeper = evidence.keeper();
-  if (keeper == nullptr || keeper->path[0].kind != ReferenceKind::kOutside || keeper->trunk != 0) {
-    return {};
-  }
+  if (keeper == nullptr || keeper->trunk >= keeper->path.size()) return {};
+  const Step& each = keeper->path[keeper->trunk];
+  const bool in_module = keeper->trunk > 0 && keeper->path[keeper->trunk - 1].type == "module" &&
+                         each.kind == ReferenceKind::kUnnamed;
+  if (!each.IsCallback() || (each.kind != ReferenceKind::kOutside && !in_module)) return {};
   return Diagnosis{"closures-kept",
                    "callbacks that native code keeps",
                    {},
@@ -247,9 +249,9 @@ std::optional<Diagnosis> NativeRegistry(const Evidence& evidence) {
 
 std::optional<Diagnosis> Closures(const Evidence& evidence) {
   const auto is_capture = [](const Step& step) {
-    return step.kind == ReferenceKind::kClosure || step.Is("__defaults__");
+    return step.kind == ReferenceKind::kClosure || step.Is("__defaults__") || step.IsBoundCall();
   };
-  if (!EachItemHas(evidence, is_capture) && !EachItemHas(evidence, &Step::IsBoundCall)) return {};
+  if (!EachItemHas(evidence, is_capture)) return {};
   return Diagnosis{
       "closures-kept",
       "callbacks that keep what they refer to",

@@ -16,6 +16,7 @@ struct Step {
   bool IsItem() const { return kind == ReferenceKind::kItem || kind == ReferenceKind::kKey; }
   bool IsOfChain() const { return repeated || kind == ReferenceKind::kFar; }
   bool IsBoundCall() const { return type == "method" || type == "functools.partial"; }
+  bool IsCallback() const { return IsBoundCall() || type == "function"; }
   bool Is(std::string_view attribute) const {
     return kind == ReferenceKind::kAttribute && name == attribute;
   }
