@@ -10,6 +10,7 @@ from handwritten import (
     LEAK_LINE,
     LEVEL_LINE,
     LIMIT,
+    TICKS,
     called_through,
     definitions,
     framed,
@@ -83,6 +84,27 @@ def test_a_line_is_blamed_only_for_holes_that_it_can_have_left(trace, mebibytes,
         system.rss += system.heap_free
     (found,) = [each for each in report(trace(chunks))["findings"] if each["bytes_per_second"]]
     assert (found["cause"], (found["location"] or {}).get("line")) == ("fragmentation", line)
+
+
+@pytest.mark.parametrize(
+    ("counted", "first", "full", "between", "found"),
+    [
+        (200, (300, 500), (420, 520), (300, 620), [200]),
+        (200, (300, 620), (420, 640), (300, 620), []),
+        (100, (420, 520), (420, 520), (420, 640), []),
+    ],
+    ids=["a buffer's pages", "other pages that stay", "other pages while nothing is freed"],
+)
+def test_what_was_freed_since_the_heap_was_counted_is_part_of_it(
+    trace, counted, first, full, between, found
+):
+    """The pairs are MiB of live bytes and of RSS."""
+    points = [first, *(between if number % 10 != 5 else full for number in range(TICKS))]
+    chunks = run_of(lambda number: {1: points[number][0] * MIB})
+    for (_, rss), chunk in zip(points, chunks[1:-1], strict=True):
+        chunk.ticks[0].system.rss, chunk.ticks[0].system.heap_free = rss * 1024, counted * 1024
+    findings = report(trace(chunks))["findings"]
+    assert [each["bytes"] / MIB for each in findings if each["cause"] == "fragmentation"] == found
 
 
 @pytest.mark.parametrize("leak", [0, MIB // 8])

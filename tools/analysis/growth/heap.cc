@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 
 #include "tools/analysis/model/resident.h"
 #include "tools/common/text.h"
@@ -29,6 +30,27 @@ double MostLive(const Process& process, Window window) {
     host[point].bytes += process.trace.points[point].untouched;  // The peak has that too.
   }
   return seen + std::max(0.0, peak->second.bytes - Highest(host, {0, host.size() - 1}));
+}
+
+struct HeapAt {
+  size_t point = 0;
+  double bytes = 0;
+};
+
+// Free chunks are counted seldom, and what was freed since passes for other memory. Unlike that, it
+// is gone from there at a later point, and it fits between the live bytes and their peak.
+HeapAt LargestHeap(const Process& process, Window window, double most_live) {
+  HeapAt largest{window.first};
+  double lasting = std::numeric_limits<double>::infinity();
+  for (size_t point = window.last + 1; point-- > window.first;) {
+    const Resident resident = ExplainRss(process, point);
+    const double live = process.ram[point].bytes;
+    lasting = std::min(lasting, resident.other);
+    const double uncounted = std::min(resident.other - lasting, most_live - live);
+    const double bytes = live + resident.kept_by_malloc + uncounted;
+    if (bytes >= largest.bytes) largest = {point, bytes};
+  }
+  return largest;
 }
 
 Diagnosis DiagnoseFragmentation(const Process& process, double heap, double live) {
@@ -78,13 +100,7 @@ std::optional<Finding> FindFragmentation(const Process& process) {
   const Window late{process.clock.PointWithin(busy, 0.5), busy.last};
   // Between two fills a buffer's pages lie idle, but they are needed. So peaks are compared.
   const double live = MostLive(process, late);
-  size_t worst = late.first;
-  double heap = 0;
-  for (size_t point = late.first; point <= late.last; ++point) {
-    const double size = process.ram[point].bytes + ExplainRss(process, point).kept_by_malloc;
-    if (size > heap) worst = point;
-    heap = std::max(heap, size);
-  }
+  const auto [worst, heap] = LargestHeap(process, late, live);
   const System& system = process.trace.points[worst].system;
   if (heap - live < std::max(kLeastKept, kLeastShareKept * (system.rss - system.rss_files))) {
     return std::nullopt;
