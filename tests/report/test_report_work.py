@@ -22,6 +22,28 @@ def test_an_idle_end_is_a_label_and_clears_nothing(trace):
     assert "stopped: at 0:05, when the job stopped working" in finding["evidence"]
 
 
+@pytest.mark.parametrize(
+    ("until", "kept", "steps", "verdict"),
+    [
+        (30, False, False, "inconclusive"),
+        (30, True, False, "growing"),
+        (30, False, True, "growing"),
+        (70, False, False, "growing"),
+    ],
+    ids=["a load", "never freed", "freed after steps", "freed shortly before the end"],
+)
+def test_what_an_idle_job_has_long_freed_may_have_been_a_load(trace, until, kept, steps, verdict):
+    chunks = run_of(lambda n: {1: 10 * MIB * min(n, until) * (kept or n <= until)})
+    for number, chunk in enumerate(chunks[1:-1]):
+        if number > until:
+            chunk.ticks[0].allocated_kib = 0
+        elif steps:
+            chunk.ticks[0].counts.add(kind="STEPS", frame=1, change=1)
+    result = report(trace(chunks))
+    assert result["verdict"] == verdict
+    assert ("freed long before the job ended" in result["summary"]) == (verdict != "growing")
+
+
 def test_what_a_job_takes_in_its_idle_end_is_in_its_footprint(trace):
     chunks = run_of(lambda number: {1: 200 * MIB, 2: 40 * MIB * (number >= 70)})
     for chunk in chunks[STOP + 2 : -1]:

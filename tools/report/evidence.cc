@@ -138,7 +138,9 @@ struct RowOfFact {
   }
 
   Row operator()(const fact::MayBeOneOff& one_off) const {
-    return {"one-off", one_off.is_cell ? "its cell may only load data" : "it may be start-up"};
+    constexpr std::array kReasons = {"it may be start-up", "its cell may only load data",
+                                     "it was freed long before the job ended"};
+    return {"one-off", kReasons[one_off.reason]};
   }
 
   Row operator()(const fact::MayReplaceEarlier&) const {

@@ -30,6 +30,28 @@ bool IsCellThatLoaded(const Process& process, const OwnerKey& owner, Window rise
   });
 }
 
+// The idle end takes no time on the clock of effort, so any fall before it passes for teardown. But
+// a job that lived on without the bytes for longer than they rose may only have loaded its data.
+// Steps that went on during the rise rule that out.
+bool WasFreedLongAgo(const Finding& finding, const Judgement& judgement) {
+  const Process& process = *finding.process;
+  if (judgement.until != fact::RoseUntil::kJobIdled || process.effort.counts_steps) return false;
+  const Window rise{judgement.onset, judgement.top};
+  const Window end{process.clock.PointBack(process.work.last, process.clock.Seconds(rise)),
+                   process.work.last};
+  return Highest(finding.series, end) - finding.series[rise.first].bytes <
+         trend::kMargin * Gain(finding.series, rise);
+}
+
+std::optional<fact::MayBeOneOff> FindOneOff(const Finding& finding, const Judgement& judgement) {
+  const Process& process = *finding.process;
+  if (IsCellThatLoaded(process, finding.owner, finding.rise))
+    return {{fact::MayBeOneOff::kCellEnded}};
+  if (!Recurs(process, finding.owner, judgement)) return {{fact::MayBeOneOff::kStartUp}};
+  if (WasFreedLongAgo(finding, judgement)) return {{fact::MayBeOneOff::kFreed}};
+  return std::nullopt;
+}
+
 // A full buffer whose old elements came from another line, or a queue that moves from one stage to
 // the next, grows for one owner as it shrinks for others. Returns whether the two cancel out.
 bool NoteOffset(Finding& finding) {
@@ -134,20 +156,19 @@ Finding SuspectTotal(const Process& process, const Owner& total, const Judgement
   return suspect;
 }
 
-std::optional<Finding> WithDoubts(Finding finding, const Trend& trend) {
+std::optional<Finding> WithDoubts(Finding finding, const Judgement& judgement) {
   const Process& process = *finding.process;
-  const bool is_cell = IsCellThatLoaded(process, finding.owner, finding.rise);
-  const bool is_one_off = is_cell || !Recurs(process, finding.owner, trend);
-  if (is_one_off) finding.doubts.emplace_back(fact::MayBeOneOff{is_cell});
+  const std::optional<fact::MayBeOneOff> one_off = FindOneOff(finding, judgement);
+  if (one_off) finding.doubts.emplace_back(*one_off);
   const bool may_replace = MayReplaceEarlier(finding);
   if (may_replace) finding.doubts.emplace_back(fact::MayReplaceEarlier{});
   const bool is_full = HasAllOfItsInput(finding);
   if (is_full) finding.doubts.emplace_back(fact::InputEnded{});
-  if (NoteOffset(finding) || is_one_off || may_replace || is_full) {
+  if (NoteOffset(finding) || one_off || may_replace || is_full) {
     finding.verdict = Verdict::kInconclusive;
   }
   const bool matters =
-      finding.verdict == Verdict::kGrowing || trend.recent >= LeastNotable(process);
+      finding.verdict == Verdict::kGrowing || judgement.recent >= LeastNotable(process);
   return matters ? std::optional(std::move(finding)) : std::nullopt;
 }
 

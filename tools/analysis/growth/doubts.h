@@ -7,12 +7,11 @@
 
 #include "tools/analysis/growth/history.h"
 #include "tools/analysis/model/finding.h"
-#include "tools/analysis/trend/trend.h"
 
 namespace tfmemtrace {
 
 // Nothing, for a suspect that is too small to matter.
-std::optional<Finding> WithDoubts(Finding finding, const Trend& trend);
+std::optional<Finding> WithDoubts(Finding finding, const Judgement& judgement);
 
 // A total that rises, and that no finding explains.
 Finding SuspectTotal(const Process& process, const Owner& total, const Judgement& judgement,

@@ -128,9 +128,11 @@ struct LevellingOff {
   double limit = 0;
 };
 
-// It came in a notebook's cell that has long ended, or while a model was built.
+// It came while a model was built, or in a notebook's cell that has long ended, or it is long gone.
 struct MayBeOneOff {
-  bool is_cell = false;
+  enum Reason { kStartUp, kCellEnded, kFreed };
+
+  Reason reason = kStartUp;
 };
 
 // After a late start: the exact total does not rise with it.

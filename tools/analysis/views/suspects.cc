@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "tools/common/units.h"
 
@@ -46,8 +47,10 @@ std::string WhyUnproven(const Finding& suspect) {
     return "that filled a tf.data buffer, which now has all of its input";
   }
   if (const auto* one_off = FindDoubt<fact::MayBeOneOff>(suspect)) {
-    return one_off->is_cell ? "its cell has ended, and may only have loaded data"
-                            : "that may be start-up: no code is seen to run again and again";
+    constexpr std::array kReasons = {"that may be start-up: no code is seen to run again and again",
+                                     "its cell has ended, and may only have loaded data",
+                                     "it was freed long before the job ended, as after a load"};
+    return kReasons[one_off->reason];
   }
   if (suspect.sites.empty()) return "no line is proven to be the cause";
   if (const auto* offset = FindDoubt<fact::OffsetBy>(suspect)) {
