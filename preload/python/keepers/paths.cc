@@ -84,6 +84,14 @@ Object ValueName(Object object, Object child) {
   return 0;
 }
 
+bool IsThreadLocal(const Node& node) {
+  if (node.via == Via::kFrame) return false;  // It is no object, and has no type to read.
+  for (Object type = TypeOf(node.object); type != 0; type = Field(type, kTypeBase)) {
+    if (TypeName(type) == "_thread._local") return true;
+  }
+  return false;
+}
+
 Reference Variable(Frame frame, Object child) {
   for (size_t variable = 0, count = frame ? frame.variables() : 0; variable < count; ++variable) {
     if (frame.Value(variable) == child) {
@@ -158,9 +166,15 @@ Reference Paths::Link(const Node& node, uint32_t from) {
 }
 
 Reference Paths::LinkInDict(const Node& node, const Reference& dict) {
+  const Node& holder = graph_.nodes()[node.parent];
+  // A threading.local has a table with a __dict__ for each thread. Its other dict has keywords.
+  if (dict.kind == ReferenceKind::kUnnamed && IsThreadLocal(graph_.nodes()[holder.parent]) &&
+      !IsString(KeyAt(holder.object, node.position))) {
+    return Attribute("__dict__");
+  }
   const bool has_names = dict.kind == ReferenceKind::kModule || IsAttribute(dict, "__globals__") ||
                          (IsAttribute(dict, "__dict__") && dict.length <= kMostAttributes);
-  const Object key = has_names ? KeyAt(graph_.nodes()[node.parent].object, node.position) : 0;
+  const Object key = has_names ? KeyAt(holder.object, node.position) : 0;
   if (!IsIdentifier(key)) return {.kind = ReferenceKind::kItem};
   return {.kind = ReferenceKind::kAttribute, .name = DefineName(key)};
 }

@@ -130,6 +130,8 @@ def profile():
 subscribers = [Plain().observe]
 slotted = Slotted()
 slotted.items = bounded()
+state = threading.local()
+state.seen = bounded()
 by_user, chain, batches = {}, None, stream()
 ahead, behind = (samples(), None) if FIXED else itertools.tee(samples())
 work = queue.Queue(3 if FIXED else 0)
@@ -141,6 +143,7 @@ def step(number):
     subscribers[0](number % 3)
     Plain.shared.append(bytes(SIZE))  # KEPT - Plain.shared[…]
     slotted.items.append(bytes(SIZE))  # KEPT - slotted.items[…]
+    state.seen.append(bytes(SIZE))  # KEPT - state.seen[…]
     by_user[f"{SECRET}{0 if FIXED else number}"] = SECRET * (SIZE // 7)  # KEPT - by_user[…]
     chain = Link(chain)
     Clip()

@@ -11,6 +11,9 @@ constexpr double kLeastFan = 2;
 
 // Whether `step` only spells out where Python stores `next`. That differs between its versions.
 bool IsStorageOf(const Step& step, const Step& next) {
+  if (next.Is("__dict__") && step.kind == ReferenceKind::kUnnamed && step.type == "dict") {
+    return true;  // A threading.local's table of threads.
+  }
   switch (next.kind) {
     case ReferenceKind::kAttribute:
     case ReferenceKind::kFar:
