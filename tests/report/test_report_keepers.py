@@ -5,20 +5,20 @@ from handwritten import LEAK_LINE, TICKS, definitions, growing_lines, leaky, rep
 from harness import MIB, growing
 
 
-def list_of(first, length, items):
+def list_of(first, length, items, container="list"):
     """The references to some items of the global list `kept`. The first item's is number 3."""
     module = {"kind": "MODULE", "name": text(first, "__main__")}
     kept = {
         "kind": "ATTRIBUTE",
         "from": 1,
         "name": text(first, "kept"),
-        "type": text(first, "list"),
+        "type": text(first, container),
         "length": length,
     }
     return [module, kept, *[{"kind": "ITEM", "from": 2}] * items]
 
 
-def finding_after(trace, *walks, others=0, hops=3, size=lambda number: MIB):
+def finding_after(trace, *walks, others=0, hops=3, size=lambda number: MIB, container="list"):
     """Each walk is (blocks that it looked for, those that it found in `kept`, its reach).
 
     It also finds `others` there, which are of another line.
@@ -30,7 +30,7 @@ def finding_after(trace, *walks, others=0, hops=3, size=lambda number: MIB):
         chunks[20 * number].walks.add(
             time=2000 * number,
             reach=reach,
-            references=list_of(first, wanted, items),
+            references=list_of(first, wanted, items, container),
             sites=[2] * others + [1] * wanted,
             bytes=[size(number)] * (others + wanted),
             holders=[*range(3, 3 + items), *[0] * (wanted - found)],
@@ -42,6 +42,15 @@ def finding_after(trace, *walks, others=0, hops=3, size=lambda number: MIB):
 
 def keepers_after(trace, *walks):
     return [keeper["path"] for keeper in finding_after(trace, *walks)["kept_by"]]
+
+
+@pytest.mark.parametrize(
+    ("container", "deque"),
+    [("list", True), ("collections.deque", True), ("dict", False), ("set", False)],
+)
+def test_a_deque_is_advised_only_where_it_can_take_the_containers_place(trace, container, deque):
+    advice = finding_after(trace, (20, 20, "ENOUGH"), container=container)["advice"]
+    assert "put less in it" in advice and ("deque" in advice) == deque
 
 
 def test_a_few_blocks_that_a_later_whole_walk_does_not_find_have_no_keeper(trace):

@@ -38,13 +38,16 @@ Diagnosis FindCause(const Evidence& evidence) {
   }
   const Contents plain = ContentsOf(evidence);
   if (const Keeper* keeper = evidence.keeper()) {
-    const bool in_container = keeper->containers != 0;
-    return {.title = plain.title +
-                     (in_container ? ", kept in a container that grows" : ", still referred to"),
-            .fix = in_container
-                       ? "Bound that container, as with deque(maxlen=...), empty it as you go, or "
-                         "put less in it."
-                       : "Let go of that reference when you are done with what it leads to."};
+    if (keeper->containers == 0) {
+      return {.title = plain.title + ", still referred to",
+              .fix = "Let go of that reference when you are done with what it leads to."};
+    }
+    const std::string_view type = ShortType(keeper->Stem().back().type);
+    return {.title = plain.title + ", kept in a container that grows",
+            .fix = type == "list" || type == "deque"
+                       ? "Empty that container as you go, or put less in it. If it is your own, a "
+                         "deque(maxlen=...) bounds it."
+                       : "Remove entries from that container as you go, or put less in it."};
   }
   const std::string title = plain.title + ", allocated and not freed";
   if (IsCudasOwn(evidence)) {
