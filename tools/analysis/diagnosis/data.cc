@@ -100,7 +100,7 @@ std::optional<Diagnosis> OversizedBuffer(const Evidence& evidence) {
         "shuffle-buffer",
         "shuffle buffer that keeps filling",
         {},
-        "shuffle() holds buffer_size elements, and has not reached that many yet.",
+        "shuffle() keeps reading until it holds buffer_size elements.",
         "Lower buffer_size, or shuffle file names or indices before you load the data."};
   }
   if (name == "Prefetch" && evidence.catalog().FindStage(evidence.Buffer())->built_at == 0) {
