@@ -31,6 +31,10 @@ UNREADABLE = {
 }
 
 
+def test_a_folder_with_no_traces_says_how_to_get_some(tmp_path):
+    assert "'tfmemtrace run' or LD_PRELOAD" in refusal(tfmemtrace("report", tmp_path, status=None))
+
+
 @pytest.mark.parametrize("command", ["report", "pack"])
 @pytest.mark.parametrize("kind", UNREADABLE)
 def test_unreadable_input_gets_one_line(tmp_path, command, kind):

@@ -111,7 +111,11 @@ std::vector<std::string> LatestRun(const std::string& folder) {
   std::vector<std::string> problems;
   const std::vector<TraceFile> traces = List(folder, problems);
   if (traces.empty()) {
-    throw InputError(problems.empty() ? "there are no traces in " + folder : problems.front());
+    if (!problems.empty()) throw InputError(problems.front());
+    throw InputError(
+        fmt::format("there are no traces in {}; a job writes them when it is started with "
+                    "'tfmemtrace run' or LD_PRELOAD",
+                    folder));
   }
   for (const std::string& problem : problems) LogWarning(problem);
   std::vector<std::string> paths;
