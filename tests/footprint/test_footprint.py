@@ -158,3 +158,9 @@ def test_blocks_that_threads_keep_are_blamed_on_the_threads(job):
     assert any(
         re.fullmatch(r"threads: \d+ at train.py:7, and rising", r) for r in first["evidence"]
     )
+
+
+def test_forks_that_come_faster_than_they_can_be_scanned_count(job):
+    with command_for("pile_of_large_processes") as command:
+        truth = int(job.run(*command).stdout)
+    assert job.report()["footprint"]["peak_bytes"] == pytest.approx(truth, rel=0.15)

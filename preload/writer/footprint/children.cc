@@ -73,8 +73,22 @@ void Children::Survey(uint64_t now, bool thorough) {
     scan_pacer_.Run(now, children_, &Child::scan_backoff, Scan);
   }
   const uint64_t own = ReadMemory(0).anonymous;
-  size_pacer_.Run(now, children_, &Child::size_backoff,
-                  [&](Child& child) { return MeasureSize(child, own); });
+  std::map<const Site*, Mean> first_scans = FirstScansByStarter();
+  size_pacer_.Run(now, children_, &Child::size_backoff, [&](Child& child) {
+    return MeasureSize(child, own, first_scans[&child.gauge.site()].value());
+  });
+}
+
+// Later scans would make a new worker look like one that has leaked for hours.
+std::map<const Site*, Children::Mean> Children::FirstScansByStarter() const {
+  std::map<const Site*, Mean> means;
+  for (const auto& [pid, child] : children_) {
+    if (!child.first_private) continue;
+    Mean& mean = means[&child.gauge.site()];
+    mean.sum += *child.first_private;
+    ++mean.count;
+  }
+  return means;
 }
 
 void Children::ForgetEnded() {
@@ -86,7 +100,7 @@ void Children::ForgetEnded() {
   });
 }
 
-bool Children::MeasureSize(Child& child, uint64_t own_anonymous) {
+bool Children::MeasureSize(Child& child, uint64_t own_anonymous, uint64_t siblings_private) {
   const bool is_fork = ReadState(child.pid).is_fork;
   if (is_fork && !child.is_fork) return true;  // Between vfork and exec, its memory is ours.
   if (!is_fork) child.copies.reset();
@@ -98,6 +112,8 @@ bool Children::MeasureSize(Child& child, uint64_t own_anonymous) {
   if (is_fork) {
     const uint64_t copied = child.copies ? child.copies->bytes() : 0;
     bytes = Less(memory.anonymous, Less(child.inherited.value_or(own_anonymous), copied));
+    // Copying a page leaves RSS as it is, and forks may come faster than they can be scanned.
+    if (!child.inherited) bytes = std::clamp(siblings_private, bytes, memory.anonymous);
   }
   bytes += memory.page_tables + (child.has_trace ? 0 : UntracedDescendants(child.pid));
   child.unrecorded = is_fork || !child.has_trace ? bytes : 0;
@@ -108,6 +124,7 @@ bool Children::Scan(Child& child) {
   if (!child.is_fork) return false;
   const uint64_t own = PrivateBytes(child.pid);
   if (own == 0) return false;  // It has gone, or may not be read.
+  if (!child.first_private) child.first_private = own;
   const uint64_t inherited =
       Less(ReadMemory(child.pid).anonymous, own) + (child.copies ? child.copies->bytes() : 0);
   child.size_backoff.Hurry();

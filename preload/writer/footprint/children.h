@@ -42,14 +42,23 @@ class Children {
     uint64_t unrecorded = 0;
     // Of a fork: the bytes that it still shares with us, plus those that `copies` had found then.
     std::optional<uint64_t> inherited;
+    std::optional<uint64_t> first_private;  // What its first scan found.
     std::optional<CopiedPages> copies;
     Backoff size_backoff;
     Backoff scan_backoff;
     Backoff copies_backoff;
   };
 
+  struct Mean {
+    uint64_t sum = 0;
+    uint64_t count = 0;
+
+    uint64_t value() const { return count == 0 ? 0 : sum / count; }
+  };
+
   void ForgetEnded();
-  bool MeasureSize(Child& child, uint64_t own_anonymous);
+  std::map<const Site*, Mean> FirstScansByStarter() const;
+  bool MeasureSize(Child& child, uint64_t own_anonymous, uint64_t siblings_private);
   static bool Scan(Child& child);
   bool MeasureCopies(Child& child);
 

@@ -152,6 +152,11 @@ def pile_of_processes():
         time.sleep(FORK_PAUSE)
 
 
+def pile_of_large_processes():
+    kept.append(b"x" * 64 * SIZE)  # A scan of each fork has to pass all of it.
+    pile_of_processes()
+
+
 def pile_of_threads():
     for _ in steps():
         for _ in range(4):
