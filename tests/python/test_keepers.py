@@ -183,6 +183,29 @@ def test_a_walk_does_not_go_on_for_what_start_up_left(job):
 
 
 @needs_walks
+def test_a_list_that_is_garbage_once_the_work_is_done_keeps_its_name(job):
+    script = job.script("""
+        import time
+        class Trainer:
+            def __init__(self):
+                self.history, self.step = [], self.run_step
+            def run_step(self):
+                self.history.append(b"x" * size)
+        def train():
+            trainer = Trainer()
+            for _ in range(150):
+                trainer.step()
+                time.sleep(0.02)
+        size = 200_000
+        train()
+        time.sleep(1)
+    """)
+    job.run(PYTHON, script, **FIXED_INTERVAL, **ALWAYS)
+    [finding] = growing(job.report())
+    assert finding["kept_by"][0]["path"] == "train.<locals>.trainer.history[…]"
+
+
+@needs_walks
 def test_shared_memory_has_the_keeper_of_its_mapping(job):
     script = job.script("""
         import mmap, time

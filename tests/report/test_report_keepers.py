@@ -147,6 +147,39 @@ def test_an_early_walk_counts_for_later_ops_of_the_same_type(trace, early_type, 
     assert "made by: op Mul" in finding["evidence"]
 
 
+@pytest.mark.parametrize(
+    ("root", "nameless"), [("OUTSIDE", "<unnamed list>[…]"), ("GARBAGE", "<unreachable cycle>")]
+)
+@pytest.mark.parametrize(
+    ("last_step", "named_before", "keeps_name"),
+    [(90, 20, True), (TICKS, 20, False), (90, 4, False), (90, 0, False)],
+)
+def test_a_walk_after_the_growth_does_not_take_the_name_from_its_keeper(
+    trace, root, nameless, last_step, named_before, keeps_name
+):
+    first = definitions()
+    chunks = run_of(lambda number: {1: min(number, last_step) * MIB}, first)
+    chunks[30].walks.add(
+        time=3000,
+        reach="ENOUGH",
+        references=list_of(first, 30, named_before),
+        sites=[1] * 20,
+        bytes=[MIB] * 20,
+        holders=[*range(3, 3 + named_before), *[0] * (20 - named_before)],
+    )
+    container = {"kind": root, "type": text(first, "list"), "length": 90}
+    chunks[92].walks.add(
+        time=9200,
+        reach="ENOUGH",
+        references=[container, *[{"kind": "ITEM", "from": 1}] * 60],
+        sites=[1] * 60,
+        bytes=[MIB] * 60,
+        holders=[1] * 60 if root == "GARBAGE" else range(2, 62),
+    )
+    (finding,) = growing(report(trace(chunks)))
+    assert finding["kept_by"][0]["path"] == ("kept[…]" if keeps_name else nameless)
+
+
 def walked(chunks, references, holders):
     """A walk that found one block of site 1 at each of the references `holders`."""
     count = len(holders)

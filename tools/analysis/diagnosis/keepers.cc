@@ -241,6 +241,24 @@ const Sighting& Choose(const std::vector<Sighting>& sightings) {
   return good != standing.rend() ? **good : sightings.back();
 }
 
+bool GrowsAfter(const Finding& finding, double time) {
+  const size_t point = finding.process->clock.PointAt(time);
+  return Highest(finding.series, {point, finding.series.size() - 1}) > finding.series[point].bytes;
+}
+
+// When a call returns, what its variables kept is for a while an argument with no name, or garbage.
+// A walk that comes only then does not show why the bytes piled up.
+void DropAftermath(std::vector<Sighting>& sightings, const Finding& finding) {
+  const auto is_aftermath = [&](const Sighting& sighting) {
+    return !sighting.keepers.empty() && !sighting.keepers[0].HasName() &&
+           !GrowsAfter(finding, sighting.walk().time);
+  };
+  const auto before = std::find_if_not(sightings.rbegin(), sightings.rend(), is_aftermath);
+  if (before == sightings.rend() || before->keepers.empty()) return;
+  const Keeper& keeper = before->keepers[0];
+  if (keeper.HasName() && keeper.share >= kMost) sightings.erase(before.base(), sightings.end());
+}
+
 std::vector<Sighting> SightingsOf(const Finding& finding, const std::deque<PathTree>& trees) {
   const CodeOfFinding code(finding);
   std::vector<Sighting> sightings;
@@ -248,6 +266,7 @@ std::vector<Sighting> SightingsOf(const Finding& finding, const std::deque<PathT
     if (Sighting sighting = See(tree, code, finding.owner.subsystem); sighting.bytes > 0)
       sightings.push_back(std::move(sighting));
   }
+  DropAftermath(sightings, finding);
   return sightings;
 }
 

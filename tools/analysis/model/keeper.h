@@ -38,6 +38,7 @@ struct KeptPath {
 
 struct Keeper {
   bool IsGarbage() const { return path[0].kind == ReferenceKind::kGarbage; }
+  bool HasName() const { return !IsGarbage() && path[0].kind != ReferenceKind::kOutside; }
   // The steps to the container, or else all.
   std::span<const Step> Stem() const { return std::span(path).first(stem); }
 
