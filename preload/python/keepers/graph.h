@@ -59,6 +59,9 @@ class Graph {
   // Adds the classes that it passed before that call, and has not come to since.
   void AddPassedClasses();
 
+  // For a caller that had no time to add all of its roots.
+  void NoteGap() { complete_ = false; }
+
   bool has_seen(Object object) const { return seen_.Contains(object); }
   bool has_long_containers() const { return next_long_ < long_containers_.size(); }
   // Whether nothing has been given up for lack of time or room.

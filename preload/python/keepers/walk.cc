@@ -182,6 +182,7 @@ class Walker {
       // Callers first: an inner frame has often only been passed the object.
       std::ranges::reverse(graph_.nodes().items().subspan(first));
     }
+    if (deadline.Poll()) graph_.NoteGap();
   }
 
   const Request& request_;
