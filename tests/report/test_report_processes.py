@@ -60,6 +60,18 @@ def test_other_deaths_are_shown_and_fail_once(folder, size, in_pool, parent_exit
     assert said("report", path).count("Peak") == (2 if parent_exits else 3)
 
 
+@pytest.mark.parametrize(("step", "most"), [(0, 300), (2, 300 + 2 * 69)], ids=["level", "growing"])
+def test_the_footprint_of_a_launchers_job_is_taken_while_its_child_works(folder, step, most):
+    launcher = run_of(lambda _: {2: 20 * MIB})
+    for chunk in launcher[21:-1]:
+        chunk.ticks[0].allocated_kib = 0
+    first = child(8, in_pool=False)
+    first.process.start_unix_ms += 2600
+    worker = run_of(lambda number: {1: (280 + step * number) * MIB}, first)
+    footprint = report(folder(launcher, [*worker[:71], worker[-1]]))["footprint"]
+    assert footprint["bytes"] == footprint["peak_bytes"] == most * MIB
+
+
 def test_one_leak_in_many_workers_is_one_entry_and_their_death_is_shown(folder):
     path = folder(steady(), *(leaky(child(pid), exits=False) for pid in range(8, 13)))
     result = report(path)

@@ -10,7 +10,6 @@ namespace {
 
 constexpr double kLeastSeconds = 0.8;
 constexpr size_t kLeastPoints = 10;
-constexpr double kIdleDrift = 0.05;  // Of what the process holds.
 
 // CUDA maps pinned memory shared, so the kernel lists it with files. Yet it cannot be reclaimed,
 // and its blocks count as live, so it belongs with the anonymous pages.
@@ -54,7 +53,6 @@ std::optional<SourceLine> LeakingSessions(const Process& process) {
   return std::nullopt;
 }
 
-// A job may allocate little at its end and yet not be idle: it touches pages, or waits in a driver.
 size_t LastBusy(const Process& process) {
   if (!process.TearsDown()) return process.clock.size() - 1;
   const size_t busy = BeforeTeardown(process.ram, process.effort.seconds, process.effort.busy);
@@ -62,7 +60,7 @@ size_t LastBusy(const Process& process) {
   const auto resident = [&](size_t point) {
     return process.trace.points[point].system.Anonymous();
   };
-  return last > busy && resident(busy) < (1 - kIdleDrift) * resident(last) ? last : busy;
+  return last > busy && HasWorkedOn(resident(busy), resident(last)) ? last : busy;
 }
 
 }  // namespace
