@@ -350,7 +350,8 @@ void Encoder::Add(const FinishedWalk& walk) {
       .Packed(kSites, walk.blocks, [](const KeptBlock& block) { return block.site; })
       .Packed(kBytes, walk.blocks, [](const KeptBlock& block) { return block.bytes; })
       .Packed(kHolders, walk.blocks, [](const KeptBlock& block) { return block.holder; })
-      .Packed(kHops, walk.blocks, [](const KeptBlock& block) { return block.hops; });
+      .Packed(kHops, walk.blocks, [](const KeptBlock& block) { return block.hops; })
+      .Packed(kOfUsers, walk.blocks, [](const KeptBlock& block) { return block.of_users; });
   for (const python::keepers::Reference& reference : walk.references) {
     using enum schema::ReferenceField;
     Message(message, kReferences)

@@ -1,6 +1,7 @@
 """The walk for keepers, on one interpreter. scripts/python-matrix tries the others."""
 
 import re
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -203,6 +204,15 @@ def test_a_list_that_is_garbage_once_the_work_is_done_keeps_its_name(job):
     job.run(PYTHON, script, **FIXED_INTERVAL, **ALWAYS)
     [finding] = growing(job.report())
     assert finding["kept_by"][0]["path"] == "train.<locals>.trainer.history[…]"
+
+
+@needs_walks
+@pytest.mark.parametrize(("kept", "of_users"), [("kept", True), ("time.kept", False)])
+def test_a_walk_says_whether_a_holder_is_in_the_users_part(job, kept, of_users):
+    job.run(PYTHON, job.script(STEADY_LEAK.replace("kept", kept)), **FIXED_INTERVAL)
+    walk = walks(job)[-1]
+    found = [own for own, holder in zip(walk.of_users, walk.holders, strict=True) if holder]
+    assert statistics.mode(found) == of_users
 
 
 @needs_walks

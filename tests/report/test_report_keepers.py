@@ -18,7 +18,9 @@ def list_of(first, length, items, container="list"):
     return [module, kept, *[{"kind": "ITEM", "from": 2}] * items]
 
 
-def finding_after(trace, *walks, others=0, hops=3, size=lambda number: MIB, container="list"):
+def finding_after(
+    trace, *walks, others=0, hops=3, size=lambda number: MIB, container="list", of_users=False
+):
     """Each walk is (blocks that it looked for, those that it found in `kept`, its reach).
 
     It also finds `others` there, which are of another line.
@@ -35,6 +37,7 @@ def finding_after(trace, *walks, others=0, hops=3, size=lambda number: MIB, cont
             bytes=[size(number)] * (others + wanted),
             holders=[*range(3, 3 + items), *[0] * (wanted - found)],
             hops=[hops] * (others + wanted),
+            of_users=[of_users] * (others + wanted),
         )
     (finding,) = growing(report(trace(chunks)))
     return finding
@@ -55,6 +58,17 @@ def test_a_deque_is_advised_only_where_it_can_take_the_containers_place(trace, c
 
 def test_a_few_blocks_that_a_later_whole_walk_does_not_find_have_no_keeper(trace):
     assert keepers_after(trace, (20, 3, "ENOUGH"), (40, 1, "ENOUGH"), (60, 0, "ENOUGH")) == []
+
+
+@pytest.mark.parametrize(
+    ("of_users", "reach", "paths"),
+    [(True, "USERS_CODE", []), (True, "PART", ["kept[…]"]), (False, "USERS_CODE", ["kept[…]"])],
+)
+def test_a_walk_that_ran_out_of_time_overrules_only_where_it_searched(
+    trace, of_users, reach, paths
+):
+    finding = finding_after(trace, (18, 2, "ENOUGH"), (62, 0, reach), of_users=of_users)
+    assert [keeper["path"] for keeper in finding["kept_by"]] == paths
 
 
 @pytest.mark.parametrize("found_last", [0, 3])

@@ -55,8 +55,9 @@ void AddWalk(const proto::Walk& from, const std::function<uint32_t(uint32_t)>& s
   for (int i = 0; i < blocks; ++i) {
     const uint32_t holder = from.holders(i) <= walk.references.size() ? from.holders(i) : 0;
     const bool is_certain = i < from.hops_size() && from.hops(i) == 0;
+    const bool of_users = i < from.of_users_size() && from.of_users(i);
     walk.blocks.push_back(
-        {site_of(from.sites(i)), static_cast<double>(from.bytes(i)), holder, is_certain});
+        {site_of(from.sites(i)), static_cast<double>(from.bytes(i)), holder, is_certain, of_users});
   }
   walks.push_back(std::move(walk));
   if (walks.size() > kMostWalks) walks.erase(LeastNeeded(walks));

@@ -32,6 +32,7 @@ struct KeptBlock {
   double bytes = 0;
   uint32_t holder = 0;      // One of the walk's references, counted from 1; 0 if none was found.
   bool is_certain = false;  // No word was taken for a native pointer on the way.
+  bool of_users = false;    // Any walk that covers the user's code comes to its holder.
 };
 
 struct Walk {

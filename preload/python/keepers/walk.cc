@@ -72,6 +72,7 @@ class Walker {
     Deadline deadline = After(kNamingEnd);
     for (Target& target : request_.targets) {
       if (target.holder == 0) continue;
+      target.of_users = target.holder <= users_nodes_;
       target.holder = deadline.Passed() ? 0 : paths_.Describe(target.holder - 1);
     }
     return {.objects = graph_.objects(),
@@ -109,6 +110,7 @@ class Walker {
     if (IsDone()) return WalkReach::kEnough;
 
     const bool has_users = graph_.complete() && !graph_.has_long_containers();
+    users_nodes_ = graph_.nodes().size();
     const bool has_all = SearchLibraries();
     if (has_all || IsDone()) return WalkReach::kEnough;
     return has_users ? WalkReach::kUsersCode : WalkReach::kPart;
@@ -193,6 +195,7 @@ class Walker {
   Claims claims_;
   Graph graph_;
   Paths paths_{graph_, request_.references};
+  size_t users_nodes_ = SIZE_MAX;  // Later ones were reached from the libraries.
   PageVector<Module> modules_{kMostModules};
   std::optional<Unreached> newest_;
   std::optional<Unreached> rest_;

@@ -23,6 +23,7 @@ struct Target {
   bool is_left_over = false;  // Its code has stopped leaving blocks, as start-up does.
   uint32_t holder = 0;        // The result: a Reference, counted from 1. 0 if none was found.
   uint32_t hops = 0;          // Native pointers between that object and the block.
+  bool of_users = false;      // That object was found before the search came to the libraries.
 };
 
 struct AddressRange {

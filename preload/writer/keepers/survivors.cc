@@ -83,8 +83,8 @@ std::vector<KeptBlock> Survivors::Confirm(const Ledger& ledger) const {
   ledger.ForEachBornIn(born_from_, born_to_, g_channel.addresses, [&](const Extent& block) {
     const auto target = std::ranges::lower_bound(targets_, block.start, {}, &Target::start);
     if (target == targets_.end() || target->start != block.start || block.site->id == 0) return;
-    blocks.push_back(
-        {block.site->id, bytes_[target - targets_.begin()], target->holder, target->hops});
+    blocks.push_back({block.site->id, bytes_[target - targets_.begin()], target->holder,
+                      target->hops, target->of_users});
   });
   return blocks;
 }

@@ -15,6 +15,7 @@ struct KeptBlock {
   uint64_t bytes;
   uint32_t holder;
   uint32_t hops;
+  bool of_users;
 };
 
 class Survivors {

@@ -26,6 +26,7 @@ struct Sample {
   const Route* route;
   double bytes;
   bool is_certain;
+  bool of_users;
 };
 using Samples = std::vector<Sample>;
 
@@ -43,7 +44,8 @@ struct Sighting {
   size_t samples = 0;
   double bytes = 0;
   double kept_bytes = 0;
-  std::vector<Keeper> keepers;  // The largest first.
+  std::vector<Keeper> keepers;              // The largest first.
+  WalkReach needs = WalkReach::kUsersCode;  // How far another walk must come to meet them all.
 };
 
 Path StepsOf(const Route& route, size_t count) {
@@ -104,7 +106,7 @@ Keeper KeeperOf(const Samples& samples, const Sighting& sighting) {
                 sighting.walk().time};
   std::set<uint32_t> containers;
   std::set<uint32_t> threads;
-  for (const auto& [route, sample_bytes, is_certain] : samples) {
+  for (const auto& [route, sample_bytes, is_certain, of_users] : samples) {
     const PathTree::Link& container = route->links[stem - 1];
     if (route->has_container && containers.insert(container.object).second) {
       keeper.length += container.step.length;
@@ -165,7 +167,8 @@ Sighting See(const PathTree& tree, const CodeOfFinding& code, Subsystem subsyste
     const Route& route = tree.RouteOf(i);
     if (route.links.empty()) continue;
     const uint32_t stem = route.links[route.stem - 1].shape;
-    (is_own ? by_stem : others_by_stem)[stem].push_back({&route, block.bytes, block.is_certain});
+    (is_own ? by_stem : others_by_stem)[stem].push_back(
+        {&route, block.bytes, block.is_certain, block.of_users});
     if (is_own) roots_by_shape[route.links[0].shape].insert(route.links[0].object);
   }
   for (const auto& [shape, samples] : by_stem) {
@@ -175,6 +178,9 @@ Sighting See(const PathTree& tree, const CodeOfFinding& code, Subsystem subsyste
     if (!IsNews(keeper, roots_by_shape[samples[0].route->links[0].shape].size(), subsystem))
       continue;
     sighting.kept_bytes += BytesOf(samples);
+    // Garbage sinks below the newest objects, which are all that the user's part has of it.
+    if (keeper.IsGarbage() || !std::ranges::all_of(samples, &Sample::of_users))
+      sighting.needs = WalkReach::kEnough;
     sighting.keepers.push_back(std::move(keeper));
   }
   std::ranges::stable_sort(sighting.keepers, std::greater(), &Keeper::share);
@@ -213,7 +219,7 @@ bool IsOverruled(const Sighting& sighting, const std::vector<Sighting>& sighting
   const auto has_grown = [&](const Keeper& keeper) { return HasGrown(keeper, sightings); };
   const auto is_better = [&](const Sighting& other) {
     return other.walk().time > sighting.walk().time && other.bytes >= sighting.bytes &&
-           other.walk().reach == WalkReach::kEnough;
+           other.walk().reach >= sighting.needs;
   };
   return sighting.kept_bytes < kMost * sighting.bytes &&
          std::ranges::none_of(sighting.keepers, has_grown) &&
