@@ -39,21 +39,16 @@ double ExplainedOn(const std::string& host, std::span<const Finding> findings) {
   return SumInRamOf(host, std::move(all)).bytes_per_second;
 }
 
-// The longest process may be a launcher, whose own work ends long before the job's.
-size_t EndOfWork(const Process& clock, const Series& footprint) {
-  if (!clock.TearsDown()) return clock.last_busy;
-  const Window own{std::min(clock.work.first, clock.last_busy), clock.last_busy};
-  const size_t busy = BeforeTeardown(footprint, clock.effort.seconds, own);
-  const size_t last = BeforeTeardown(footprint, clock.clock.worked(), clock.work);
-  return last > busy && HasWorkedOn(footprint[busy].bytes, footprint[last].bytes) ? last : busy;
-}
-
 JobFootprint JudgeHost(const Processes& processes, const Process& clock,
                        std::vector<Finding>& findings) {
   const std::string& host = clock.trace.process.host;
   const HostFootprint books(processes, host);
   JobFootprint job{.clock = &clock, .series = books.AtPointsOf(clock), .peak = books.Peak()};
-  job.at_end = books.At(clock.trace.process.start + clock.clock[EndOfWork(clock, job.series)]);
+  // The longest process may be a launcher, whose own work ends long before the job's.
+  const Window own{std::min(clock.work.first, clock.last_busy), clock.last_busy};
+  const size_t end =
+      clock.EndOfWork(job.series, own, [&](size_t point) { return job.series[point].bytes; });
+  job.at_end = books.At(clock.trace.process.start + clock.clock[end]);
   if (!clock.CanBeJudged()) return job;
 
   const double explained = ExplainedOn(host, findings);

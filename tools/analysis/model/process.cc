@@ -10,6 +10,7 @@ namespace {
 
 constexpr double kLeastSeconds = 0.8;
 constexpr size_t kLeastPoints = 10;
+constexpr double kIdleDrift = 0.05;  // Of what the process holds.
 
 // CUDA maps pinned memory shared, so the kernel lists it with files. Yet it cannot be reclaimed,
 // and its blocks count as live, so it belongs with the anonymous pages.
@@ -53,16 +54,6 @@ std::optional<SourceLine> LeakingSessions(const Process& process) {
   return std::nullopt;
 }
 
-size_t LastBusy(const Process& process) {
-  if (!process.TearsDown()) return process.clock.size() - 1;
-  const size_t busy = BeforeTeardown(process.ram, process.effort.seconds, process.effort.busy);
-  const size_t last = BeforeTeardown(process.ram, process.clock.worked(), process.work);
-  const auto resident = [&](size_t point) {
-    return process.trace.points[point].system.Anonymous();
-  };
-  return last > busy && HasWorkedOn(resident(busy), resident(last)) ? last : busy;
-}
-
 }  // namespace
 
 Process::Process(Trace loaded, const std::vector<std::string>& user_code)
@@ -79,7 +70,18 @@ Process::Process(Trace loaded, const std::vector<std::string>& user_code)
     const Memory memory = MemoryOf(owner);
     if (memory.IsRam() && !memory.IsOutside()) Accumulate(ram, owner.series);
   }
-  last_busy = LastBusy(*this);
+  last_busy = EndOfWork(ram, effort.busy,
+                        [&](size_t point) { return trace.points[point].system.Anonymous(); });
+}
+
+// A job may allocate little at its end and yet not be idle: it touches pages, or waits for a driver
+// or a child.
+size_t Process::EndOfWork(const Series& held, Window busy,
+                          const std::function<double(size_t)>& resident) const {
+  if (!TearsDown()) return clock.size() - 1;
+  const size_t end = BeforeTeardown(held, effort.seconds, busy);
+  const size_t last = BeforeTeardown(held, clock.worked(), work);
+  return last > end && resident(end) < (1 - kIdleDrift) * resident(last) ? last : end;
 }
 
 bool Process::CanJudge(Window window) const {

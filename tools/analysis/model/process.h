@@ -1,6 +1,7 @@
 // One process's trace, with its bytes attributed. It holds views into itself, so it never moves.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -24,6 +25,11 @@ struct Process {
 
   // Whether the end of its trace may show the script freeing its memory.
   bool TearsDown() const { return trace.ending == Ending::kExited && trace.reaches_end; }
+
+  // The last point of `busy` before the teardown of `held`. It is a later one if the `resident`
+  // bytes of the points go on rising.
+  size_t EndOfWork(const Series& held, Window busy,
+                   const std::function<double(size_t)>& resident) const;
 
   Memory MemoryOf(const OwnerKey& owner) const { return trace.catalog.MemoryOf(owner.memory); }
 

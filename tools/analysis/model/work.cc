@@ -15,7 +15,6 @@ constexpr double kMostFleetingSamples = 128;
 constexpr double kLongestBusyPause = 1.5;    // Between imports, while other code may be at work.
 constexpr double kLongestImportPause = 600;  // A cold network disk can take minutes.
 constexpr double kIdlePace = 1.0 / 8;  // Of the mean. A job that is slower than this is part idle.
-constexpr double kIdleDrift = 0.05;    // Of what the process holds.
 
 // Libraries load in bursts, some of them on first use. An import in the middle of the job, though,
 // does not make a start-up of what came before it.
@@ -165,10 +164,6 @@ size_t BeforeTeardown(const Series& series, std::span<const double> seconds, Win
   while (last > first && series[last - 1].bytes > series[last].bytes) --last;
   // What has been falling for longer is no teardown.
   return last > first ? last : window.last;
-}
-
-bool HasWorkedOn(double resident_before, double resident_after) {
-  return resident_before < (1 - kIdleDrift) * resident_after;
 }
 
 }  // namespace tfmemtrace

@@ -25,8 +25,4 @@ Effort MeasureEffort(const Trace& trace, const PythonCode& python, const Clock& 
 // `seconds` is either clock.
 size_t BeforeTeardown(const Series& series, std::span<const double> seconds, Window window);
 
-// A job may allocate little at its end and yet not be idle: it touches pages, or waits for a driver
-// or a child. Its resident bytes then rise.
-bool HasWorkedOn(double resident_before, double resident_after);
-
 }  // namespace tfmemtrace
